@@ -1,0 +1,1 @@
+"""xgrammar structural tags, derived from format descriptions and tool schemas."""
