@@ -1,0 +1,20 @@
+"""Errors in OpenAI's shape."""
+
+from starlette.responses import JSONResponse
+
+from gateway.api.chat_reply import Json, server_event
+from gateway.api.transport import ErrorShape
+from gateway.errors import RequestError
+
+
+def _body(error: RequestError) -> Json:
+    kind = "invalid_request_error" if error.status < 500 else "server_error"
+    return {
+        "error": {"message": str(error), "type": kind, "param": error.param, "code": error.code}
+    }
+
+
+OPENAI_ERRORS = ErrorShape(
+    response=lambda error: JSONResponse(_body(error), error.status),
+    event=lambda error: server_event(_body(error)),
+)

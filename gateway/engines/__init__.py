@@ -1,0 +1,1 @@
+"""Engines: token ids and a structural tag in, token ids out."""

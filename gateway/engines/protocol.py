@@ -1,0 +1,81 @@
+"""What the gateway needs of an engine."""
+
+import argparse
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+
+@dataclass(frozen=True)
+class Sampling:
+    max_tokens: int
+    temperature: float = 1.0
+    top_p: float = 1.0
+    top_k: int = 0
+    min_p: float = 0.0
+    presence_penalty: float = 0.0
+    frequency_penalty: float = 0.0
+    repetition_penalty: float = 1.0
+    logit_bias: dict[int, float] | None = None
+    seed: int | None = None
+    # How many alternatives to report for each token. None reports no log probabilities at all.
+    logprobs: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Logprobs:
+    """Of one generated token, before any mask, penalty or temperature."""
+
+    chosen: float
+    # Token ids with their log probabilities, likeliest first.
+    top: Sequence[tuple[int, float]]
+
+
+@dataclass(slots=True)
+class Delta:
+    tokens: Sequence[int]
+    # With "stop", the last token is the one that ended the turn, and is not text.
+    finish: Literal["stop", "length"] | None = None
+    logprobs: Sequence[Logprobs] = ()
+    cached_tokens: int = 0
+
+
+@dataclass(frozen=True)
+class TokenizerSource:
+    name: str
+    revision: str | None = None
+    trust_remote_code: bool = False
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    context_length: int
+    # The `Sampling` fields that the checkpoint sets.
+    sampling_defaults: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Engine(Protocol):
+    """Creating an engine is quick, so that bad settings show before `start` loads the weights."""
+
+    description: str
+    tokenizer_source: TokenizerSource
+
+    def start(self) -> ModelInfo: ...
+
+    def generate(
+        self, prompt: list[int], tag: str | None, sampling: Sampling
+    ) -> AsyncGenerator[Delta, None]:
+        """Generate one sequence, or raise `RequestError`. Closing it frees the engine."""
+        ...
+
+    async def is_healthy(self) -> bool: ...
+
+    def shutdown(self) -> None: ...
+
+
+class EngineFactory(Protocol):
+    """An engine's class, as the command line sees it."""
+
+    def argument_parser(self) -> argparse.ArgumentParser: ...
+
+    def __call__(self, args: argparse.Namespace) -> Engine: ...

@@ -1,0 +1,58 @@
+"""An engine that plays back given tokens, for tests and benchmarks. It enforces no grammar."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable, Iterable
+from dataclasses import dataclass
+
+from gateway.engines.protocol import Delta, Logprobs, ModelInfo, Sampling, TokenizerSource
+
+
+@dataclass(frozen=True)
+class Job:
+    prompt: list[int]
+    tag: str | None
+    sampling: Sampling
+
+
+@dataclass
+class ScriptedEngine:
+    tokenizer_source: TokenizerSource
+    info: ModelInfo
+    stop_token: int
+    # The tokens to play for a job. The stop token follows them.
+    script: Callable[[Job], Iterable[int]]
+    seconds_per_token: float = 0.0
+    healthy: bool = True
+    running: int = 0
+    description: str = "scripted"
+
+    def start(self) -> ModelInfo:
+        return self.info
+
+    async def generate(
+        self, prompt: list[int], tag: str | None, sampling: Sampling
+    ) -> AsyncGenerator[Delta, None]:
+        self.running += 1
+        try:
+            tokens = iter(self.script(Job(prompt, tag, sampling)))
+            for count in range(1, sampling.max_tokens + 1):
+                await asyncio.sleep(self.seconds_per_token)
+                token = next(tokens, self.stop_token)
+                delta = Delta([token])
+                if sampling.logprobs is not None:
+                    delta.logprobs = [Logprobs(0.0, [(token, 0.0)][: sampling.logprobs])]
+                if token == self.stop_token:
+                    delta.finish = "stop"
+                elif count == sampling.max_tokens:
+                    delta.finish = "length"
+                yield delta
+                if delta.finish:
+                    return
+        finally:
+            self.running -= 1
+
+    async def is_healthy(self) -> bool:
+        return self.healthy
+
+    def shutdown(self) -> None:
+        self.healthy = False

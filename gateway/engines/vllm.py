@@ -1,0 +1,139 @@
+"""The embedded vLLM engine."""
+
+import argparse
+import os
+import socket
+import uuid
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+import vllm
+from vllm import AsyncEngineArgs, SamplingParams
+from vllm.exceptions import GracefulHTTPError, VLLMClientError
+from vllm.inputs import tokens_input
+from vllm.logprobs import Logprob
+from vllm.outputs import RequestOutput
+from vllm.sampling_params import RequestOutputKind, StructuredOutputsParams
+from vllm.usage.usage_lib import UsageContext
+from vllm.utils.argparse_utils import FlexibleArgumentParser
+from vllm.v1.engine.async_llm import AsyncLLM
+from vllm.v1.engine.exceptions import EngineDeadError, EngineGenerateError
+
+from gateway.engines.protocol import Delta, Logprobs, ModelInfo, Sampling, TokenizerSource
+from gateway.errors import RequestError, StartupError
+
+# vLLM sizes its batches by this, so it must be what `vllm serve` passes.
+_USAGE_CONTEXT = UsageContext.OPENAI_API_SERVER
+
+
+class VllmEngine:
+    description = f"vllm {vllm.__version__}"
+
+    @staticmethod
+    def argument_parser() -> argparse.ArgumentParser:
+        parser = FlexibleArgumentParser(conflict_handler="resolve")
+        parser.add_argument("--config", help="a YAML file of flags")
+        return AsyncEngineArgs.add_cli_args(parser)
+
+    def __init__(self, args: argparse.Namespace) -> None:
+        self._args = AsyncEngineArgs.from_cli_args(args)
+        _claim_structured_outputs(self._args)
+        _set_environment(self._args)
+        self._config = self._args.create_engine_config(_USAGE_CONTEXT)
+        model = self._config.model_config
+        self.tokenizer_source = TokenizerSource(
+            model.tokenizer, model.tokenizer_revision, model.trust_remote_code
+        )
+
+    def start(self) -> ModelInfo:
+        self._llm = AsyncLLM.from_vllm_config(
+            self._config,
+            usage_context=_USAGE_CONTEXT,
+            enable_log_requests=self._args.enable_log_requests,
+            aggregate_engine_logging=self._args.aggregate_engine_logging,
+            disable_log_stats=self._args.disable_log_stats,
+        )
+        model = self._llm.model_config
+        return ModelInfo(model.max_model_len, model.get_diff_sampling_param())
+
+    async def generate(
+        self, prompt: list[int], tag: str | None, sampling: Sampling
+    ) -> AsyncGenerator[Delta, None]:
+        try:
+            params = SamplingParams(
+                **vars(sampling),
+                output_kind=RequestOutputKind.DELTA,
+                detokenize=False,
+                structured_outputs=StructuredOutputsParams(structural_tag=tag) if tag else None,
+            )
+            outputs = self._llm.generate(tokens_input(prompt), params, uuid.uuid4().hex)
+            async with aclosing(outputs):
+                async for output in outputs:
+                    yield _delta(output, sampling.logprobs or 0)
+        except VLLMClientError as error:
+            raise RequestError(str(error), param=getattr(error, "parameter", None)) from error
+        except GracefulHTTPError as error:
+            raise RequestError(str(error), status=error.http_status) from error
+        except EngineDeadError as error:
+            raise RequestError("The engine has died.", status=503) from error
+        except EngineGenerateError as error:
+            raise RequestError(f"The engine failed: {error.__cause__}", status=500) from error
+
+    async def is_healthy(self) -> bool:
+        return not self._llm.errored
+
+    def shutdown(self) -> None:
+        self._llm.shutdown()
+
+
+def _delta(output: RequestOutput, top_count: int) -> Delta:
+    sequence = output.outputs[0]
+    delta = Delta(sequence.token_ids, cached_tokens=output.num_cached_tokens or 0)
+    if sequence.finish_reason == "stop":
+        delta.finish = "stop"
+    elif sequence.finish_reason == "length":
+        delta.finish = "length"
+    elif sequence.finish_reason is not None:
+        message = f"The engine ended the request with {sequence.finish_reason!r}; see its log."
+        raise RequestError(message, status=500)
+    if sequence.logprobs:
+        delta.logprobs = [
+            _logprobs(token, candidates, top_count)
+            for token, candidates in zip(sequence.token_ids, sequence.logprobs, strict=True)
+            if candidates
+        ]
+    return delta
+
+
+def _logprobs(token: int, candidates: dict[int, Logprob], top_count: int) -> Logprobs:
+    ranked = sorted(((id, c.logprob) for id, c in candidates.items()), key=lambda pair: -pair[1])
+    return Logprobs(candidates[token].logprob, ranked[:top_count])
+
+
+def _claim_structured_outputs(args: AsyncEngineArgs) -> None:
+    config = args.structured_outputs_config
+    if args.reasoning_parser or config.reasoning_parser:
+        # The engine would hold the grammar back, while the reasoning still came out as content.
+        raise StartupError(
+            "--reasoning-parser is not supported yet. Without it, reasoning stays in `content`."
+        )
+    if config.backend not in ("auto", "xgrammar"):
+        raise StartupError(f"callgate needs the xgrammar backend, not {config.backend}.")
+    config.backend = "xgrammar"
+
+
+def _set_environment(args: AsyncEngineArgs) -> None:
+    # A forked worker cannot use CUDA once the parent has touched it.
+    os.environ.setdefault("VLLM_WORKER_MULTIPROC_METHOD", "spawn")
+    may_span_nodes = (
+        args.nnodes > 1
+        or "ray" in (args.distributed_executor_backend, args.data_parallel_backend)
+        or args.data_parallel_address
+        or args.kv_transfer_config
+        or args.ec_transfer_config
+    )
+    if not may_span_nodes:
+        loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
+        os.environ.setdefault("VLLM_HOST_IP", "127.0.0.1")
+        os.environ.setdefault("GLOO_SOCKET_IFNAME", loopback)
+        os.environ.setdefault("NCCL_SOCKET_IFNAME", loopback)

@@ -1,0 +1,82 @@
+"""Prometheus series. Every label value is one of ours, never a request's."""
+
+from itertools import product
+from typing import Literal, get_args
+
+from prometheus_client import REGISTRY, CollectorRegistry, Counter, Histogram, generate_latest
+
+from gateway.choice import Choice, Outcome
+from gateway.request import Api, Request
+
+Status = Literal["ok", "client_error", "server_error", "disconnected"]
+
+_SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 40, 80, 160, 320, 640)
+
+
+class Metrics:
+    def __init__(self, model_name: str) -> None:
+        self._model = model_name
+        # Our own registry, because vLLM clears every `vllm:` series from the global one.
+        self._registry = CollectorRegistry()
+        self._invocations = self._counter(
+            "vllm:tool_call_parser_invocations",
+            "Choices of requests with tools, by whether they returned a call.",
+            mode=("streaming", "non_streaming"),
+            outcome=("tool_call", "no_tool_call"),
+        )
+        self._choices = self._counter(
+            "callgate_choices",
+            "Choices of requests with tools, by what the model wrote.",
+            outcome=get_args(Outcome),
+        )
+        self._requests = self._counter(
+            "callgate_requests", "Requests, by how they ended.", status=get_args(Status)
+        )
+        self._tokens = self._counter(
+            "callgate_tokens",
+            "Tokens. The cached ones are counted among the prompt's too.",
+            kind=("prompt", "cached", "completion"),
+        )
+        self._duration = self._histogram(
+            "callgate_request_duration_seconds", "Time to the last token of a successful request."
+        )
+        self._first_token = self._histogram(
+            "callgate_time_to_first_token_seconds", "Time to the first token of a request."
+        )
+
+    def count_request(self, api: Api, status: Status) -> None:
+        self._requests.labels(self._model, api, status).inc()
+
+    def count_work(self, request: Request, prompt_tokens: int, choices: list[Choice]) -> None:
+        labels = (self._model, request.api)
+        self._tokens.labels(*labels, "prompt").inc(prompt_tokens)
+        self._tokens.labels(*labels, "cached").inc(choices[0].cached_tokens)
+        mode = "streaming" if request.stream else "non_streaming"
+        for choice in choices:
+            self._tokens.labels(*labels, "completion").inc(choice.completion_tokens)
+            if request.tools and choice.outcome:
+                called = "tool_call" if choice.whole_calls else "no_tool_call"
+                self._invocations.labels(*labels, mode, called).inc()
+                self._choices.labels(*labels, choice.outcome).inc()
+
+    def observe_first_token(self, api: Api, seconds: float) -> None:
+        self._first_token.labels(self._model, api).observe(seconds)
+
+    def observe_duration(self, api: Api, seconds: float) -> None:
+        self._duration.labels(self._model, api).observe(seconds)
+
+    def exposition(self) -> bytes:
+        """Our series, then those of the engine and the process."""
+        return generate_latest(self._registry) + generate_latest(REGISTRY)
+
+    def _counter(self, name: str, help: str, **labels: tuple[str, ...]) -> Counter:
+        names = ("model_name", "request_type", *labels)
+        counter = Counter(name, help, names, registry=self._registry)
+        # A series that starts at zero shows its first increase in `rate()`.
+        for values in product(get_args(Api), *labels.values()):
+            counter.labels(self._model, *values)
+        return counter
+
+    def _histogram(self, name: str, help: str) -> Histogram:
+        names = ("model_name", "request_type")
+        return Histogram(name, help, names, registry=self._registry, buckets=_SECONDS)

@@ -1,0 +1,61 @@
+"""What a turn may and must do, from `tool_choice`, `strict` and the server's settings."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from gateway.errors import RequestError
+from gateway.request import Request, Tool
+
+Level = Literal["auto", "function", "parameter"]
+Constraint = Literal["free", "text_only", "tag", "json"]
+
+
+@dataclass(frozen=True)
+class Policy:
+    level: Level = "parameter"
+    structural_tags: bool = True
+    exclude_tools_when_none: bool = False
+
+
+@dataclass(frozen=True)
+class Plan:
+    constraint: Constraint
+    prompt_tools: tuple[Tool, ...] = ()
+    callable_tools: tuple[Tool, ...] = ()
+    # Names of the tools whose arguments are held to their schema.
+    pinned: frozenset[str] = frozenset()
+    must_call: bool = False
+    single_call: bool = False
+
+
+def plan_turn(request: Request, policy: Policy) -> Plan:
+    tools, choice = request.tools, request.tool_choice
+    must_call = choice.mode in ("required", "named")
+    offered = {tool.name for tool in tools}
+    for name in choice.names or ():
+        if name not in offered:
+            message = f"tool_choice names {name!r}, which is not among the tools."
+            raise RequestError(message, param="tool_choice")
+    callable_tools = tuple(t for t in tools if choice.names is None or t.name in choice.names)
+    if must_call and not callable_tools:
+        message = "tool_choice requires a call, but there are no tools to call."
+        raise RequestError(message, param="tool_choice")
+
+    if not tools:
+        return Plan("free")
+    if choice.mode == "none":
+        return Plan("text_only", prompt_tools=() if policy.exclude_tools_when_none else tools)
+    if not callable_tools:
+        return Plan("text_only", prompt_tools=tools)
+
+    strict = frozenset(tool.name for tool in callable_tools if tool.strict)
+    every = frozenset(tool.name for tool in callable_tools)
+    constraint: Constraint
+    if not policy.structural_tags:
+        constraint, pinned = ("json", every) if must_call else ("free", frozenset())
+    elif must_call or choice.names is not None or strict or policy.level != "auto":
+        constraint, pinned = "tag", every if policy.level == "parameter" else strict
+    else:
+        constraint, pinned = "free", frozenset()
+    single_call = choice.mode == "named" or not request.parallel_calls
+    return Plan(constraint, tools, callable_tools, pinned, must_call, single_call)

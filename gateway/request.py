@@ -1,0 +1,54 @@
+"""The one request type, into which each API translates its body."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Api = Literal["chat_completions"]
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str = ""
+    parameters: dict[str, Any] = field(default_factory=dict)
+    strict: bool = False
+
+
+@dataclass(frozen=True)
+class ToolChoice:
+    mode: Literal["auto", "required", "named", "none"] = "auto"
+    # The named function or the `allowed_tools` subset. None stands for every tool.
+    names: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
+class PastCall:
+    id: str
+    name: str
+    arguments: str
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Literal["system", "user", "assistant", "tool"]
+    content: str
+    name: str | None = None
+    calls: tuple[PastCall, ...] = ()
+    # In a tool result: the id of the call that it answers.
+    call_id: str | None = None
+
+
+@dataclass(frozen=True)
+class Request:
+    api: Api
+    messages: tuple[Message, ...]
+    tools: tuple[Tool, ...] = ()
+    tool_choice: ToolChoice = field(default_factory=ToolChoice)
+    parallel_calls: bool = True
+    stream: bool = False
+    choices: int = 1
+    stop: tuple[str, ...] = ()
+    # The `Sampling` fields that the client set; the checkpoint's defaults fill in the rest.
+    sampling: Mapping[str, Any] = field(default_factory=dict)
+    template_kwargs: Mapping[str, Any] = field(default_factory=dict)

@@ -1,0 +1,77 @@
+"""The flags and environment of `callgate serve`."""
+
+import argparse
+import os
+from dataclasses import dataclass
+from typing import get_args
+
+from gateway.policy import Level, Policy
+from parsers.formats import FORMATS
+
+DEFAULT_MODEL = "ibm-granite/granite-4.0-350m"
+
+
+@dataclass(frozen=True)
+class Settings:
+    model_names: tuple[str, ...]
+    policy: Policy
+    host: str = "127.0.0.1"
+    port: int = 8000
+    format_name: str | None = None
+    chat_template: str | None = None
+
+
+def add_engine_choice(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--engine",
+        choices=["auto", "vllm", "transformers"],
+        default="auto",
+        help="auto takes vLLM if it is installed, and transformers otherwise",
+    )
+
+
+def add_serve_arguments(parser: argparse.ArgumentParser) -> None:
+    flag = parser.add_argument
+    flag(
+        "model_tag",
+        nargs="?",
+        metavar="MODEL",
+        help=f"a Hugging Face name or a folder (default: {DEFAULT_MODEL})",
+    )
+    flag("--model", default=DEFAULT_MODEL, help=argparse.SUPPRESS)
+    add_engine_choice(parser)
+    flag("--host", default=Settings.host, help="default: %(default)s")
+    flag("--port", type=int, default=Settings.port, help="default: %(default)s")
+    flag("--served-model-name", nargs="+", metavar="NAME", help="default: MODEL")
+    flag("--tool-call-parser", choices=FORMATS, help="default: detected from the chat template")
+    flag("--enable-auto-tool-choice", action="store_true", help="accepted; it is always on")
+    flag(
+        "--tool-strict-level",
+        choices=get_args(Level),
+        default=Policy.level,
+        help="what the grammar holds for tools that do not set strict (default: %(default)s)",
+    )
+    flag(
+        "--exclude-tools-when-tool-choice-none",
+        action=argparse.BooleanOptionalAction,
+        default=False,
+        help='leave the tools out of the prompt under tool_choice "none"',
+    )
+    flag(
+        "--chat-template",
+        metavar="TEMPLATE",
+        help="a file, Jinja source, or the name of one of the checkpoint's templates",
+    )
+
+
+def read_settings(args: argparse.Namespace) -> Settings:
+    # Read as vLLM reads it.
+    tags = os.environ.get("VLLM_ENFORCE_STRICT_TOOL_CALLING", "true").lower() in ("true", "1")
+    return Settings(
+        model_names=tuple(args.served_model_name or [args.model]),
+        policy=Policy(args.tool_strict_level, tags, args.exclude_tools_when_tool_choice_none),
+        host=args.host,
+        port=args.port,
+        format_name=args.tool_call_parser,
+        chat_template=args.chat_template,
+    )
