@@ -4,6 +4,10 @@ PYTHON ?= python3
 EXTRA ?= $(shell nvidia-smi -L >/dev/null 2>&1 && echo vllm || echo plain)
 # What follows `callgate serve`, as in: make run ARGS="Qwen/Qwen2.5-7B-Instruct --port 8001"
 ARGS ?=
+# In GiB. Without it, vLLM on a CPU claims 92% of all memory, and stops if that is not free.
+export VLLM_CPU_KVCACHE_SPACE ?= 4
+# Without cached bytecode, each of vLLM's processes takes twice as long to start.
+unexport PYTHONDONTWRITEBYTECODE
 
 UV := .venv-uv/bin/uv
 CPU_BUILD := --override deploy/vllm-cpu-overrides.txt -e '.[vllm-cpu]'

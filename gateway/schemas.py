@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 from threading import Lock
+from typing import Any
 
 import jsonschema_rs
 from cachetools import LRUCache, cached
@@ -48,7 +49,7 @@ def tool_schema(parameters: Schema) -> ToolSchema:
 
 @cached(LRUCache(_CACHED_SCHEMA_CHARACTERS, getsizeof=lambda schema: schema.size), lock=Lock())
 def _from_text(text: str) -> ToolSchema:
-    schema = json.loads(text)
+    schema = _without_nulls(json.loads(text))
     try:
         validator = _validator(schema)
     except jsonschema_rs.ValidationError as error:
@@ -57,6 +58,19 @@ def _from_text(text: str) -> ToolSchema:
         return ToolSchema(len(text), ANY_OBJECT, None, str(error))
     problem = why_not_compilable(schema)
     return ToolSchema(len(text), ANY_OBJECT if problem else schema, validator, problem)
+
+
+def _without_nulls(node: Any) -> Any:
+    """Clients in Go and Java send `"required": null` for a keyword that they leave unset."""
+    if isinstance(node, list):
+        return [_without_nulls(item) for item in node]
+    if not isinstance(node, dict):
+        return node
+    return {
+        key: value if key in ("const", "enum") else _without_nulls(value)
+        for key, value in node.items()
+        if value is not None or key == "const"
+    }
 
 
 def _validator(schema: Schema) -> jsonschema_rs.Validator:

@@ -31,7 +31,7 @@ def serve(settings: Settings, create_engine: Callable[[], Engine]) -> None:
         try:
             pipeline = load_pipeline(settings, create_engine())
         # What transformers and vLLM raise for a model or a setting that they cannot use.
-        except (OSError, ValueError) as error:
+        except (OSError, RuntimeError, ValueError) as error:
             raise StartupError(f"The model cannot be loaded: {error}") from error
         app = create_app(pipeline, settings.model_names)
         listener.listen()
