@@ -1,0 +1,169 @@
+import json
+import math
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from itertools import product
+from pathlib import Path
+
+import jsonschema_rs
+import psutil
+import pytest
+
+from tests.support import (
+    INVOCATIONS,
+    OSLO,
+    SMOL,
+    WEATHER_SCHEMA,
+    complete,
+    metric,
+    named,
+    parsed,
+    user,
+    wait_until,
+    weather_tool,
+)
+
+pytestmark = pytest.mark.e2e
+
+CITIES = ["Seoul", "Paris", "Tokyo", "Cairo", "Lima", "Oslo"]
+ESSAY = {"model": "m", "messages": [user("Write a very long essay on tides.")]}
+
+
+def ask_weather(server, city, *, stream=False, strict=False, **fields):
+    question = user(f"What is the weather in {city} right now? Answer in celsius.")
+    request = {"model": "m", "messages": [question], "tools": [weather_tool(strict=strict)]}
+    return complete(server.client, stream=stream, **{**request, "temperature": 0, **fields})
+
+
+def together(function, items):
+    with ThreadPoolExecutor(12) as pool:
+        return list(pool.map(function, items))
+
+
+class EngineContract:
+    """What every engine must do with Granite."""
+
+    def test_the_grammar_holds_against_the_models_wish(self, server):
+        fields = {"messages": [user("Say hello.")], "tool_choice": "required"}
+        _, calls, finish = ask_weather(server, "", **fields, parallel_tool_calls=False)
+        assert finish == "tool_calls"
+        assert [jsonschema_rs.is_valid(WEATHER_SCHEMA, a) for _, a in parsed(calls)] == [True]
+
+    def test_a_cut_call_leaves_no_markup(self, server):
+        assert ask_weather(server, "Oslo", max_tokens=15) == ("", [], "length")
+
+    def test_seeds_repeat_and_choices_differ(self, server):
+        def texts():
+            fields = {"n": 2, "seed": 1, "temperature": 1.5, "max_tokens": 6}
+            reply = server.client.chat.completions.create(**ESSAY, **fields)
+            return [choice.message.content for choice in reply.choices]
+
+        # Once beforehand, since a cached prefix changes the arithmetic in its last digits.
+        texts()
+        first = texts()
+        assert first == texts()
+        assert first[0] != first[1]
+
+    def test_logprobs_are_the_models_own_under_a_bias(self, server):
+        fields = {"logprobs": True, "top_logprobs": 3, "temperature": 0, "max_tokens": 3}
+        reply = server.client.chat.completions.create(**ESSAY, **fields, logit_bias={"0": 100})
+        first = reply.choices[0].logprobs.content[0]
+        top = [entry.logprob for entry in first.top_logprobs]
+        assert reply.choices[0].message.content == "!!!"
+        assert first.logprob < top[2] <= top[1] <= top[0]
+        assert 0 < sum(map(math.exp, top)) <= 1
+
+    def test_the_example_finishes_its_tool_loop(self, server):
+        example = Path(__file__).parents[2] / "examples" / "tool_loop.py"
+        environment = {**os.environ, "CALLGATE_URL": f"{server.url}/v1"}
+        output = subprocess.check_output([sys.executable, example], env=environment, text=True)
+        *calls, answer = output.strip().split("\n", 2)
+        assert [call.split("(")[0] for call in calls] == ["get_weather", "get_weather"]
+        assert "24" in answer
+
+
+class TestGraniteOnVllm(EngineContract):
+    arguments = "--enforce-eager"
+
+    def test_start_up_says_what_is_in_use(self, server):
+        log = server.log.read_text()
+        for words in ("engine: vllm 0.32", "granite4 (detected)", "level:  parameter", "curl "):
+            assert words in log
+
+    @pytest.mark.parametrize("choice", ["auto", "required", named("get_weather")], ids=str)
+    def test_every_city_gets_the_right_call_and_is_counted(self, server, choice):
+        before = metric(server.url, INVOCATIONS, outcome="tool_call")
+        cases = list(product(CITIES, [False, True], [False, True]))
+        replies = together(
+            lambda c: ask_weather(server, c[0], stream=c[1], strict=c[2], tool_choice=choice), cases
+        )
+        assert [(content, parsed(calls), finish) for content, calls, finish in replies] == [
+            ("", [("get_weather", {"city": city, "unit": "c"})], "tool_calls") for city, *_ in cases
+        ]
+        assert metric(server.url, INVOCATIONS, outcome="tool_call") - before == len(cases)
+
+    def test_none_gives_text_without_markup_and_is_counted(self, server):
+        before = metric(server.url, INVOCATIONS, outcome="no_tool_call")
+        replies = together(
+            lambda c: ask_weather(server, c[0], stream=c[1], tool_choice="none", max_tokens=60),
+            product(CITIES, [False, True]),
+        )
+        for content, calls, finish in replies:
+            assert (calls, finish in ("stop", "length")) == ([], True)
+            assert content.strip()
+            assert "tool_call" not in content
+            assert '"arguments"' not in content
+        assert metric(server.url, INVOCATIONS, outcome="no_tool_call") - before == 12
+
+    def test_a_repeated_prompt_reports_cached_tokens(self, server):
+        request = {"model": "m", "messages": [user("tide " * 300)], "max_tokens": 1}
+        usages = [server.client.chat.completions.create(**request).usage for _ in range(2)]
+        first, second = (usage.prompt_tokens_details.cached_tokens for usage in usages)
+        assert first == 0 < second <= usages[1].prompt_tokens
+
+    def test_a_client_that_leaves_frees_the_engine(self, server):
+        def generated():
+            return metric(server.url, "vllm:generation_tokens_total")
+
+        before = generated()
+        endless = {"stream": True, "logit_bias": {"0": 100}}
+        with server.client.chat.completions.create(**ESSAY, **endless) as chunks:
+            next(chunks)
+        assert parsed(ask_weather(server, "Oslo")[1]) == [("get_weather", OSLO)]
+        wait_until(lambda: metric(server.url, "vllm:num_requests_running") == 0)
+        assert generated() - before < 500
+
+    def test_every_listening_socket_is_on_loopback(self, server):
+        processes = [server.process, *server.process.children(recursive=True)]
+        sockets = [socket for process in processes for socket in process.net_connections()]
+        assert {s.laddr.ip for s in sockets if s.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
+
+
+class TestGraniteOnTransformers(EngineContract):
+    arguments = "--engine transformers"
+
+    def test_a_client_that_leaves_frees_the_only_worker(self, server):
+        endless = {"stream": True, "logit_bias": {"0": 100}}
+        with server.client.chat.completions.create(**ESSAY, **endless) as chunks:
+            next(chunks)
+        _, calls, _ = ask_weather(server, "Oslo", stream=True, timeout=45)
+        assert parsed(calls) == [("get_weather", OSLO)]
+
+
+class TestAModelThatKnowsNoTools:
+    arguments = f"{SMOL} --tool-call-parser hermes --enforce-eager"
+
+    def test_required_calls_are_all_valid(self, server):
+        fields = {"tool_choice": "required", "temperature": 0.7, "max_tokens": 150}
+        replies = together(
+            lambda seed: ask_weather(server, CITIES[seed % 6], seed=seed, **fields), range(24)
+        )
+        assert sum(bool(calls) for _, calls, _ in replies) >= 20
+        for content, calls, finish in replies:
+            assert content == ""
+            assert finish == "length" or (finish == "tool_calls" and calls)
+            for name, arguments in calls:
+                assert name == "get_weather"
+                jsonschema_rs.validate(WEATHER_SCHEMA, json.loads(arguments))

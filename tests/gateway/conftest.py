@@ -1,0 +1,80 @@
+"""The real app on a loopback port, with Granite's tokenizer and a scripted engine."""
+
+import socket
+import threading
+from dataclasses import replace
+
+import httpx
+import openai
+import pytest
+import uvicorn
+from transformers import AutoTokenizer
+
+from gateway.app import create_app
+from gateway.engines.protocol import ModelInfo, TokenizerSource
+from gateway.engines.scripted import ScriptedEngine
+from gateway.metrics import Metrics
+from gateway.policy import Policy
+from gateway.server import load_pipeline
+from gateway.settings import Settings
+from tests.support import GRANITE, complete, user, wait_until
+
+
+@pytest.fixture(scope="session")
+def granite():
+    return AutoTokenizer.from_pretrained(GRANITE)
+
+
+@pytest.fixture(scope="session")
+def pipeline(granite):
+    info = ModelInfo(context_length=2048, sampling_defaults={"temperature": 0.6, "top_k": 20})
+    engine = ScriptedEngine(TokenizerSource(GRANITE), info, granite.eos_token_id, lambda job: [])
+    return load_pipeline(Settings(("m",), Policy()), engine)
+
+
+class Gateway:
+    def __init__(self, pipeline, tokenizer, outputs, policy):
+        self.jobs = []
+
+        def script(job):
+            output = outputs[len(self.jobs) % len(outputs)]
+            self.jobs.append(job)
+            return tokenizer.encode(output) if isinstance(output, str) else output
+
+        self.engine = replace(pipeline.engine, script=script)
+        pipeline = replace(pipeline, engine=self.engine, policy=policy, metrics=Metrics("m"))
+        listener = socket.create_server(("127.0.0.1", 0))
+        self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        self.client = openai.OpenAI(base_url=f"{self.url}/v1", api_key="none", max_retries=0)
+        app = create_app(pipeline, ("m", "org/alias"))
+        self.server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
+        self.thread = threading.Thread(target=self.server.run, args=([listener],))
+        self.thread.start()
+        wait_until(lambda: self.server.started)
+
+    def complete(self, stream=False, **fields):
+        return complete(self.client, stream=stream, model="m", messages=[user("Hi")], **fields)
+
+    def post(self, timeout=20, **fields):
+        body = {"model": "m", "messages": [user("Hi")], **fields}
+        return httpx.post(f"{self.url}/v1/chat/completions", json=body, timeout=timeout)
+
+
+@pytest.fixture
+def serve(pipeline, granite):
+    """Start a gateway whose engine plays the given outputs in turn."""
+    started = []
+
+    def start(*outputs, **policy):
+        started.append(Gateway(pipeline, granite, outputs or ["Hello."], Policy(**policy)))
+        return started[-1]
+
+    yield start
+    for gateway in started:
+        gateway.server.should_exit = True
+        gateway.thread.join()
+
+
+@pytest.fixture(params=[False, True], ids=["whole", "streamed"])
+def stream(request):
+    return request.param
