@@ -63,6 +63,7 @@ class Pipeline:
 
     def _sampling(self, request: Request, prompt_tokens: int) -> Sampling:
         room = self.model.context_length - prompt_tokens
+        room = min(room, self.model.max_output_tokens or room)
         values = {**self.model.sampling_defaults, **request.sampling}
         values["max_tokens"] = min(values.get("max_tokens", room), room)
         for token in values.get("logit_bias", ()):

@@ -52,6 +52,7 @@ class ModelInfo:
     context_length: int
     # The `Sampling` fields that the checkpoint sets.
     sampling_defaults: Mapping[str, Any] = field(default_factory=dict)
+    max_output_tokens: int | None = None
 
 
 class Engine(Protocol):

@@ -26,7 +26,7 @@ class TransformersEngine:
     @staticmethod
     def argument_parser() -> argparse.ArgumentParser:
         parser = argparse.ArgumentParser()
-        parser.add_argument("--max-model-len", type=int)
+        parser.add_argument("--max-model-len", type=int, default=-1)
         parser.add_argument("--dtype", choices=["auto", "bfloat16", "float16", "float32"])
         parser.add_argument("--revision")
         parser.add_argument("--trust-remote-code", action="store_true")
@@ -60,7 +60,7 @@ class TransformersEngine:
             vocabulary, cache_limit_bytes=_GRAMMAR_CACHE_BYTES
         )
         return ModelInfo(
-            args.max_model_len or config.max_position_embeddings,
+            args.max_model_len if args.max_model_len > 0 else config.max_position_embeddings,
             {name: checkpoint[name] for name in _CHECKPOINT_DEFAULTS if name in checkpoint},
         )
 

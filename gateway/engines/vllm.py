@@ -13,6 +13,7 @@ from vllm.exceptions import GracefulHTTPError, VLLMClientError
 from vllm.inputs import tokens_input
 from vllm.logprobs import Logprob
 from vllm.outputs import RequestOutput
+from vllm.platforms import current_platform
 from vllm.sampling_params import RequestOutputKind, StructuredOutputsParams
 from vllm.usage.usage_lib import UsageContext
 from vllm.utils.argparse_utils import FlexibleArgumentParser
@@ -31,6 +32,11 @@ class VllmEngine:
 
     @staticmethod
     def argument_parser() -> argparse.ArgumentParser:
+        if current_platform.is_unspecified():
+            raise StartupError(
+                "vLLM is installed but finds no device that it can use. On a machine without "
+                "one, pass --engine transformers."
+            )
         parser = FlexibleArgumentParser(conflict_handler="resolve")
         parser.add_argument("--config", help="a YAML file of flags")
         return AsyncEngineArgs.add_cli_args(parser)
@@ -54,7 +60,14 @@ class VllmEngine:
             disable_log_stats=self._args.disable_log_stats,
         )
         model = self._llm.model_config
-        return ModelInfo(model.max_model_len, model.get_diff_sampling_param())
+        defaults = model.get_diff_sampling_param()
+        # As in `vllm serve`: the operator's max_new_tokens is a limit, the checkpoint's a default.
+        operator_set_it = (
+            model.generation_config != "auto"
+            or "max_new_tokens" in model.override_generation_config
+        )
+        limit = defaults.get("max_tokens") if operator_set_it else None
+        return ModelInfo(model.max_model_len, defaults, limit)
 
     async def generate(
         self, prompt: list[int], tag: str | None, sampling: Sampling

@@ -153,10 +153,19 @@ class TestGraniteOnTransformers(EngineContract):
 
 
 class TestAModelThatKnowsNoTools:
-    arguments = f"{SMOL} --tool-call-parser hermes --enforce-eager"
+    arguments = (
+        f"{SMOL} --tool-call-parser hermes --enforce-eager "
+        "--override-generation-config.max_new_tokens 150"
+    )
+
+    def test_the_operators_token_limit_outranks_the_requests(self, server):
+        reply = server.client.chat.completions.create(
+            **ESSAY, max_tokens=500, logit_bias={"100": 100}
+        )
+        assert (reply.usage.completion_tokens, reply.choices[0].finish_reason) == (150, "length")
 
     def test_required_calls_are_all_valid(self, server):
-        fields = {"tool_choice": "required", "temperature": 0.7, "max_tokens": 150}
+        fields = {"tool_choice": "required", "temperature": 0.7}
         replies = together(
             lambda seed: ask_weather(server, CITIES[seed % 6], seed=seed, **fields), range(24)
         )
