@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from gateway.api.chat_refusals import refuse_unsupported, unsupported
 from gateway.errors import RequestError
 from gateway.request import Message, PastCall, Request, Tool, ToolChoice
 from parsers.writer import to_json
@@ -22,41 +23,6 @@ _SAMPLING_FIELDS = {
     "repetition_penalty",
     "logit_bias",
     "seed",
-}
-
-# Fields of OpenAI's and vLLM's that change the answer and that we cannot honour, each with the
-# value that asks for nothing. Other unknown fields, such as `user` and `metadata`, are ignored.
-_UNSUPPORTED_FIELDS: dict[str, object] = {
-    "add_generation_prompt": True,
-    "add_special_tokens": False,
-    "allowed_token_ids": None,
-    "audio": None,
-    "bad_words": [],
-    "cache_salt": None,
-    "chat_template": None,
-    "continue_final_message": False,
-    "documents": [],
-    "echo": False,
-    "function_call": "none",
-    "functions": [],
-    "guided_choice": None,
-    "guided_grammar": None,
-    "guided_json": None,
-    "guided_regex": None,
-    "ignore_eos": False,
-    "include_stop_str_in_output": False,
-    "min_tokens": 0,
-    "modalities": ["text"],
-    "prompt_logprobs": None,
-    "response_format": {"type": "text"},
-    "return_token_ids": False,
-    "skip_special_tokens": True,
-    "stop_token_ids": [],
-    "structured_outputs": None,
-    "thinking_token_budget": None,
-    "truncate_prompt_tokens": None,
-    "use_beam_search": False,
-    "web_search_options": None,
 }
 
 
@@ -170,9 +136,7 @@ class ChatBody(_Body):
 
 
 def to_request(body: ChatBody) -> Request:
-    for name, value in (body.model_extra or {}).items():
-        if value != _UNSUPPORTED_FIELDS.get(name, value):
-            raise _unsupported(name)
+    refuse_unsupported(body.model_extra or {})
     effort = body.model_dump(include={"reasoning_effort"}, exclude_none=True)
     return Request(
         api="chat_completions",
@@ -188,13 +152,9 @@ def to_request(body: ChatBody) -> Request:
     )
 
 
-def _unsupported(field: str) -> RequestError:
-    return RequestError(f"{field} is not supported.", param=field, code="unsupported_parameter")
-
-
 def _message(message: ChatMessage, field: str) -> Message:
     if message.audio or message.function_call:
-        raise _unsupported(f"{field}.{'audio' if message.audio else 'function_call'}")
+        raise unsupported(f"{field}.{'audio' if message.audio else 'function_call'}")
     if message.tool_calls and message.role != "assistant":
         raise RequestError("Only the assistant makes tool calls.", param=f"{field}.tool_calls")
     texts = [_text(part, f"{field}.content[{i}]") for i, part in enumerate(message.content)]

@@ -1,0 +1,63 @@
+"""Chat Completions fields that would change the answer, and that we cannot honour."""
+
+from collections.abc import Mapping
+
+from gateway.errors import RequestError
+
+# OpenAI's and vLLM's, each with the value that asks for nothing.
+_NEUTRAL_VALUES: dict[str, object] = {
+    "add_generation_prompt": True,
+    "add_special_tokens": False,
+    "allowed_token_ids": None,
+    "audio": None,
+    "bad_words": [],
+    "cache_salt": None,
+    "chat_template": None,
+    "continue_final_message": False,
+    "documents": [],
+    "ec_transfer_params": {},
+    "echo": False,
+    "function_call": "none",
+    "functions": [],
+    "guided_choice": None,
+    "guided_grammar": None,
+    "guided_json": None,
+    "guided_regex": None,
+    "ignore_eos": False,
+    "include_reasoning": True,
+    "include_stop_str_in_output": False,
+    "kv_transfer_params": {},
+    "logprob_token_ids": [],
+    "min_tokens": 0,
+    "mm_payload": None,
+    "modalities": ["text"],
+    "moderation": None,
+    "priority": 0,
+    "prompt_logprobs": None,
+    "repetition_detection": None,
+    "response_format": {"type": "text"},
+    "return_prompt_text": False,
+    "return_token_ids": False,
+    "return_token_offsets": False,
+    "return_tokens_as_token_ids": False,
+    "skip_special_tokens": True,
+    "stop_token_ids": [],
+    "structured_outputs": None,
+    "thinking_token_budget": None,
+    "truncate_prompt_tokens": None,
+    "use_beam_search": False,
+    "vllm_xargs": {},
+    "watermarking": False,
+    "web_search_options": None,
+}
+
+
+def refuse_unsupported(unread_fields: Mapping[str, object]) -> None:
+    """Fields that are not listed, such as `user` and `metadata`, are harmless and pass."""
+    for name, value in unread_fields.items():
+        if value != _NEUTRAL_VALUES.get(name, value):
+            raise unsupported(name)
+
+
+def unsupported(field: str) -> RequestError:
+    return RequestError(f"{field} is not supported.", param=field, code="unsupported_parameter")
