@@ -4,6 +4,7 @@ import argparse
 import logging
 import os
 import re
+import signal
 import sys
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -34,6 +35,8 @@ def main() -> None:
     if arguments[:1] != ["serve"] or {"-h", "--help"} & set(arguments):
         parser.parse_args(arguments)
     _log_to_stderr()
+    # By default SIGTERM skips clean-up, and an engine that is still starting would live on.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
         _serve(arguments[1:])
     except StartupError as error:
