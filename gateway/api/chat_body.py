@@ -80,6 +80,13 @@ class ChatMessage(_Body):
     audio: object = None
     function_call: object = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _null_content_is_empty(cls, data: object) -> object:
+        if isinstance(data, dict) and data.get("content", "") is None:
+            return {**data, "content": []}
+        return data
+
 
 class FunctionDefinition(_Body):
     name: str = Field(min_length=1, max_length=256, pattern=r"^[^\x00-\x1f]*$")
@@ -157,6 +164,8 @@ def _message(message: ChatMessage, field: str) -> Message:
         raise unsupported(f"{field}.{'audio' if message.audio else 'function_call'}")
     if message.tool_calls and message.role != "assistant":
         raise RequestError("Only the assistant makes tool calls.", param=f"{field}.tool_calls")
+    if message.role != "assistant" and "content" not in message.model_fields_set:
+        raise RequestError(f"{field}.content is required.", param=f"{field}.content")
     texts = [_text(part, f"{field}.content[{i}]") for i, part in enumerate(message.content)]
     return Message(
         # Few templates know the developer role, and some drop a role that they do not know.

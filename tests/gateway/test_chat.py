@@ -167,7 +167,7 @@ def test_template_kwargs_reach_the_template(serve, granite):
 
 
 def test_what_clients_add_or_leave_null_is_accepted(serve):
-    messages = [{"role": "user", "content": "Hi", "name": None, "cache_control": {}}]
+    messages = [{"role": "user", "content": "Hi", "name": None, "cache_control": {}}, user(None)]
     extras = {"user": "u", "store": False, "response_format": {"type": "text"}, "stop": ""}
     response = serve().post(messages=messages, tools=[], tool_choice=None, n=None, **extras)
     assert response.json()["choices"][0]["message"]["content"] == "Hello."

@@ -21,6 +21,7 @@ HI = json.dumps({"messages": [user("Hi")]})
         ({"messages": []}, "messages", "at least 1"),
         ({"messages": ["Hi"]}, "messages[0]", "an object"),
         ({"messages": [{"role": "robot"}]}, "messages[0].role", "'assistant'"),
+        ({"messages": [{"role": "user", "text": "Hi"}]}, "messages[0].content", "required"),
         ({"messages": [user([IMAGE])]}, "messages[0].content[0]", "image_url"),
         ({"messages": [user([{"type": "text"}])]}, "messages[0].content[0].text", "required"),
         ({"messages": [user("Hi"), ORPHAN]}, "messages[1].tool_call_id", "call_gone"),
