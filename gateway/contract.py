@@ -39,7 +39,7 @@ def draw_up(plan: Plan, native: Format) -> Contract:
 
 
 def _usable_schema(tool: Tool, plan: Plan) -> ToolSchema:
-    schema = tool_schema(tool.parameters)
+    schema = tool_schema(tool.schema)
     # Validation alone can hold a tool that did not ask for strictness.
     if schema.problem and tool.name in plan.pinned and (tool.strict or schema.validator is None):
         raise RequestError(

@@ -14,6 +14,11 @@ class Tool:
     parameters: dict[str, Any] = field(default_factory=dict)
     strict: bool = False
 
+    @property
+    def schema(self) -> dict[str, Any]:
+        """Absent or empty parameters mean no arguments, in the prompt and the grammar alike."""
+        return self.parameters or {"type": "object", "properties": {}}
+
 
 @dataclass(frozen=True)
 class ToolChoice:

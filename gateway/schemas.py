@@ -10,7 +10,6 @@ from cachetools import LRUCache, cached
 
 from grammars.arguments import ANY_OBJECT, Schema, why_not_compilable
 
-_NO_ARGUMENTS: Schema = {"type": "object", "properties": {}}
 _CACHED_SCHEMA_CHARACTERS = 4_000_000
 
 
@@ -44,7 +43,7 @@ class ToolSchema:
 
 
 def tool_schema(parameters: Schema) -> ToolSchema:
-    return _from_text(json.dumps(parameters or _NO_ARGUMENTS))
+    return _from_text(json.dumps(parameters))
 
 
 @cached(LRUCache(_CACHED_SCHEMA_CHARACTERS, getsizeof=lambda schema: schema.size), lock=Lock())

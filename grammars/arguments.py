@@ -4,7 +4,8 @@ from typing import Any
 
 import xgrammar
 
-Node = dict[str, Any]
+from grammars.tag import Node, tag_text
+
 Schema = dict[str, Any]
 
 ANY_OBJECT: Schema = {"type": "object"}
@@ -25,9 +26,7 @@ def arguments_node(schema: Schema) -> Node:
 
 def why_not_compilable(schema: Schema) -> str | None:
     try:
-        xgrammar.Grammar.from_structural_tag(
-            {"type": "structural_tag", "format": arguments_node(schema)}
-        )
+        xgrammar.Grammar.from_structural_tag(tag_text(arguments_node(schema)))
     except RuntimeError as error:
         # The message starts with a time and a place in xgrammar's source.
         return str(error).split(": ", 1)[-1].strip()

@@ -1,9 +1,9 @@
 """The structural tag for a whole turn, as the JSON text that engines take."""
 
-import json
 from collections.abc import Mapping
 
-from grammars.arguments import Node, Schema, arguments_node
+from grammars.arguments import Schema, arguments_node
+from grammars.tag import Node, tag_text
 from parsers.description import Format
 from parsers.writer import call_frame
 
@@ -11,13 +11,13 @@ _PADDING: Node = {"type": "regex", "pattern": r"[ \n]{0,2}"}
 
 
 def text_only(format: Format) -> str:
-    return _tag({"type": "any_text", "excludes": list(format.markers)})
+    return tag_text({"type": "any_text", "excludes": list(format.markers)})
 
 
 def calls_only(format: Format, functions: Mapping[str, Schema], *, single: bool) -> str:
     """At least one call, and nothing else."""
     calls = _section(format, functions, single)
-    return _tag({"type": "sequence", "elements": [_PADDING, calls]})
+    return tag_text({"type": "sequence", "elements": [_PADDING, calls]})
 
 
 def text_or_calls(format: Format, functions: Mapping[str, Schema], *, single: bool) -> str:
@@ -25,7 +25,7 @@ def text_or_calls(format: Format, functions: Mapping[str, Schema], *, single: bo
     tags = (
         [_section(format, functions, single)] if format.section.open else _calls(format, functions)
     )
-    return _tag(
+    return tag_text(
         {
             "type": "triggered_tags",
             "triggers": [format.opener],
@@ -57,7 +57,3 @@ def _section(format: Format, functions: Mapping[str, Schema], single: bool) -> N
     if not section.open:
         return calls
     return {"type": "tag", "begin": section.open, "content": calls, "end": section.close}
-
-
-def _tag(node: Node) -> str:
-    return json.dumps({"type": "structural_tag", "format": node}, ensure_ascii=False)

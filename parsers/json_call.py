@@ -5,7 +5,7 @@ from collections.abc import Callable, Container
 from parsers.cursor import Cursor, Malformed, Reading
 from parsers.description import JsonHead
 from parsers.events import Arguments, Call, CallStart, Event
-from parsers.json_text import copy_open_object, parse, read_string
+from parsers.json_text import Write, copy_open_object, parse, read_string
 
 # Labels that models copy from the OpenAI shape. Any other key could be a misplaced argument.
 _LABEL_KEYS = ("id", "type")
@@ -52,7 +52,7 @@ def read_json_call(
     emit(Call(name, arguments))
 
 
-def _copy_open_arguments(cursor: Cursor, write: Callable[[str], None]) -> Reading[None]:
+def _copy_open_arguments(cursor: Cursor, write: Write) -> Reading[None]:
     if (yield from cursor.peek()) == '"':
         # Granite sometimes writes the arguments as a string that holds their JSON.
         if quoted := (yield from read_string(cursor)).strip():

@@ -87,5 +87,4 @@ def _too_long(context_length: int, count: str) -> RequestError:
 
 
 def _function(tool: Tool) -> Json:
-    parameters = tool.parameters or {"type": "object", "properties": {}}
-    return {"name": tool.name, "description": tool.description, "parameters": parameters}
+    return {"name": tool.name, "description": tool.description, "parameters": tool.schema}
