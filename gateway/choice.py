@@ -103,6 +103,7 @@ class Choice:
         all_calls_whole = self.whole_calls == self._started_calls > 0
         reason: FinishReason = "length" if cut else "tool_calls" if all_calls_whole else "stop"
         step.finish = reason
+        step.stop_string = self._stop.stopped if self._stop else None
         if self._fault:
             self.outcome = self._fault
         elif self.whole_calls:

@@ -55,6 +55,11 @@ class Pipeline:
         completion_tokens = sum(choice.completion_tokens for choice in choices)
         yield Usage(len(turn.prompt), choices[0].cached_tokens, completion_tokens)
 
+    async def count_tokens(self, request: Request) -> int:
+        """The length of the request's prompt, even if that is beyond the context."""
+        tools = plan_turn(request, self.policy).prompt_tools
+        return await asyncio.to_thread(self.prompts.count_tokens, request, tools)
+
     def _prepare(self, request: Request) -> _Turn:
         plan = plan_turn(request, self.policy)
         contract = draw_up(plan, self.prompts.format)
@@ -70,7 +75,7 @@ class Pipeline:
             if token >= self.prompts.tokenizer.size:
                 message = f"logit_bias names token {token}, which is not in the vocabulary."
                 raise RequestError(message, param="logit_bias")
-        return Sampling(**values)
+        return Sampling(**values, model=request.model)
 
     async def _generate(self, turn: _Turn, choice: Choice) -> AsyncGenerator[Step, None]:
         sampling = turn.sampling

@@ -4,7 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-Api = Literal["chat_completions"]
+Api = Literal["chat_completions", "responses", "messages"]
+
+
+@dataclass(frozen=True)
+class CustomInput:
+    """What a custom tool takes in place of arguments: free text, or text that fits a grammar."""
+
+    syntax: Literal["text", "regex", "lark"] = "text"
+    definition: str = ""
 
 
 @dataclass(frozen=True)
@@ -13,6 +21,8 @@ class Tool:
     description: str = ""
     parameters: dict[str, Any] = field(default_factory=dict)
     strict: bool = False
+    # The calls of a custom tool carry its raw input where others carry JSON.
+    custom: CustomInput | None = None
 
     @property
     def schema(self) -> dict[str, Any]:
@@ -32,6 +42,8 @@ class PastCall:
     id: str
     name: str
     arguments: str
+    # If so, `arguments` is the raw input of a custom tool.
+    custom: bool = False
 
 
 @dataclass(frozen=True)
@@ -42,6 +54,16 @@ class Message:
     calls: tuple[PastCall, ...] = ()
     # In a tool result: the id of the call that it answers.
     call_id: str | None = None
+    is_error: bool = False
+    reasoning: str = ""
+
+
+@dataclass(frozen=True)
+class AnswerFormat:
+    """The schema that a text answer must fit. The model stays free to call tools instead."""
+
+    schema: dict[str, Any]
+    strict: bool = False
 
 
 @dataclass(frozen=True)
@@ -51,6 +73,9 @@ class Request:
     tools: tuple[Tool, ...] = ()
     tool_choice: ToolChoice = field(default_factory=ToolChoice)
     parallel_calls: bool = True
+    answer_format: AnswerFormat | None = None
+    # The served name that the client asked for.
+    model: str = ""
     stream: bool = False
     choices: int = 1
     stop: tuple[str, ...] = ()

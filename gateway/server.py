@@ -6,19 +6,13 @@ import socket
 from collections.abc import Callable
 
 import uvicorn
-from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 from gateway.app import create_app
-from gateway.engines.protocol import Engine, TokenizerSource
+from gateway.engines.protocol import Engine
 from gateway.errors import StartupError
-from gateway.metrics import Metrics
+from gateway.loading import load_pipeline
 from gateway.pipeline import Pipeline
-from gateway.prompt.builder import PromptBuilder
-from gateway.prompt.template import ChatTemplate
-from gateway.prompt.tokenizer import Tokenizer
 from gateway.settings import Settings
-from parsers.description import Format
-from parsers.formats import FORMATS
 
 _WEATHER_TOOL = {
     "name": "get_weather",
@@ -33,20 +27,10 @@ def serve(settings: Settings, create_engine: Callable[[], Engine]) -> None:
         # What transformers and vLLM raise for a model or a setting that they cannot use.
         except (OSError, RuntimeError, ValueError) as error:
             raise StartupError(f"The model cannot be loaded: {error}") from error
-        app = create_app(pipeline, settings.model_names)
+        app = create_app(pipeline, settings)
         listener.listen()
         print(_banner(settings, pipeline, listener.getsockname()[1]), flush=True)
         uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
-
-
-def load_pipeline(settings: Settings, engine: Engine) -> Pipeline:
-    reference = _load_tokenizer(engine.tokenizer_source)
-    template = ChatTemplate(reference, settings.chat_template)
-    format = _choose_format(settings.format_name, template)
-    tokenizer = Tokenizer(reference, markup=template.source + "".join(format.markers))
-    prompts = PromptBuilder(template, tokenizer, format)
-    metrics = Metrics(settings.model_names[0])
-    return Pipeline(engine, engine.start(), prompts, settings.policy, metrics)
 
 
 def _bind(host: str, port: int) -> socket.socket:
@@ -61,31 +45,9 @@ def _bind(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _load_tokenizer(source: TokenizerSource) -> PreTrainedTokenizerFast:
-    tokenizer = AutoTokenizer.from_pretrained(
-        source.name, revision=source.revision, trust_remote_code=source.trust_remote_code
-    )
-    if not isinstance(tokenizer, PreTrainedTokenizerFast):
-        raise StartupError(
-            f"{source.name} has a {type(tokenizer).__name__}, but callgate needs a tokenizer in "
-            "the tokenizer.json format."
-        )
-    return tokenizer
-
-
-def _choose_format(name: str | None, template: ChatTemplate) -> Format:
-    if format := FORMATS[name] if name else template.detect_format():
-        return format
-    raise StartupError(
-        "The chat template shows no known tool-call format. Pass --tool-call-parser with one "
-        f"of: {', '.join(FORMATS)}."
-    )
-
-
 def _banner(settings: Settings, pipeline: Pipeline, port: int) -> str:
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-    format = settings.format_name or f"{' / '.join(pipeline.prompts.format.names)} (detected)"
     level: str = settings.policy.level
     if not settings.policy.structural_tags:
         level = "off (VLLM_ENFORCE_STRICT_TOOL_CALLING)"
@@ -97,7 +59,7 @@ def _banner(settings: Settings, pipeline: Pipeline, port: int) -> str:
     return (
         f"\ncallgate is serving {settings.model_names[0]} at {url}/v1\n"
         f"  engine: {pipeline.engine.description}\n"
-        f"  format: {format}\n"
+        f"  format: {pipeline.prompts.description}\n"
         f"  level:  {level}\n\n"
         f"Try:\n  curl {url}/v1/chat/completions -H 'Content-Type: application/json' "
         f"-d {shlex.quote(json.dumps(request))}\n"

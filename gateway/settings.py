@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import get_args
 
 from gateway.policy import Level, Policy
-from parsers.formats import FORMATS
+from gateway.store.settings import StoreSettings, add_store_arguments, read_store_settings
 
 DEFAULT_MODEL = "ibm-granite/granite-4.0-350m"
 
@@ -19,6 +19,10 @@ class Settings:
     port: int = 8000
     format_name: str | None = None
     chat_template: str | None = None
+    reasoning_name: str | None = None
+    parser_plugin: str | None = None
+    # None stores nothing.
+    store: StoreSettings | None = None
 
 
 def add_engine_choice(parser: argparse.ArgumentParser) -> None:
@@ -43,7 +47,13 @@ def add_serve_arguments(parser: argparse.ArgumentParser) -> None:
     flag("--host", default=Settings.host, help="default: %(default)s")
     flag("--port", type=int, default=Settings.port, help="default: %(default)s")
     flag("--served-model-name", nargs="+", metavar="NAME", help="default: MODEL")
-    flag("--tool-call-parser", choices=FORMATS, help="default: detected from the chat template")
+    flag(
+        "--tool-call-parser",
+        metavar="FORMAT",
+        help="`callgate formats` lists them (default: detected from the chat template)",
+    )
+    flag("--reasoning-parser", metavar="NAME", help="default: detected from the chat template")
+    flag("--tool-parser-plugin", metavar="FILE", help="a Python file that adds formats")
     flag("--enable-auto-tool-choice", action="store_true", help="accepted; it is always on")
     flag(
         "--tool-strict-level",
@@ -62,6 +72,7 @@ def add_serve_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="TEMPLATE",
         help="a file, Jinja source, or the name of one of the checkpoint's templates",
     )
+    add_store_arguments(parser)
 
 
 def read_settings(args: argparse.Namespace) -> Settings:
@@ -74,4 +85,7 @@ def read_settings(args: argparse.Namespace) -> Settings:
         port=args.port,
         format_name=args.tool_call_parser,
         chat_template=args.chat_template,
+        reasoning_name=args.reasoning_parser or None,
+        parser_plugin=args.tool_parser_plugin,
+        store=read_store_settings(args),
     )

@@ -23,6 +23,8 @@ class Step:
     events: list[Event]
     logprobs: list[TokenLogprob]
     finish: FinishReason | None = None
+    # The stop string that finished the choice, if one did.
+    stop_string: str | None = None
 
 
 @dataclass(frozen=True)
@@ -32,3 +34,5 @@ class Usage:
     prompt_tokens: int
     cached_tokens: int
     completion_tokens: int
+    # Part of the completion tokens.
+    reasoning_tokens: int = 0

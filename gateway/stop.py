@@ -8,7 +8,8 @@ from parsers.markers import Markers
 
 class StopFilter:
     def __init__(self, stop_strings: Sequence[str]) -> None:
-        self.stopped = False
+        # The stop string that was found.
+        self.stopped: str | None = None
         self._stop_strings = Markers(stop_strings)
         self._held = ""
 

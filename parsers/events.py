@@ -11,6 +11,11 @@ class Text:
 
 
 @dataclass(frozen=True, slots=True)
+class Reasoning:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
 class CallStart:
     name: str
 
@@ -38,20 +43,23 @@ class CallFailed:
     reason: str
 
 
-Event = Text | CallStart | Arguments | Call | CallFailed
+Event = Text | Reasoning | CallStart | Arguments | Call | CallFailed
 
 
 @dataclass(frozen=True)
 class Answer:
     content: str
     calls: list[Call]
+    reasoning: str
 
 
 def fold(events: Iterable[Event]) -> Answer:
-    pieces, calls = [], []
+    pieces, calls, thoughts = [], [], []
     for event in events:
         if isinstance(event, Text):
             pieces.append(event.text)
         elif isinstance(event, Call):
             calls.append(event)
-    return Answer("".join(pieces), calls)
+        elif isinstance(event, Reasoning):
+            thoughts.append(event.text)
+    return Answer("".join(pieces), calls, "".join(thoughts))

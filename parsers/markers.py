@@ -11,18 +11,18 @@ class Markers:
         first_letters = "|".join({re.escape(marker[0]) for marker in self._markers})
         self._candidates = re.compile(first_letters or "(?!)")
 
-    def find(self, text: str, start: int = 0, *, final: bool = False) -> tuple[int, bool]:
-        """Return where the text that is free of markers ends, and whether a marker stands there.
+    def find(self, text: str, start: int = 0, *, final: bool = False) -> tuple[int, str | None]:
+        """Return where the text that is free of markers ends, and the marker that stands there.
 
         Unless the text is `final`, a tail that may yet grow into a marker is not free.
         """
         while candidate := self._candidates.search(text, start):
             at = candidate.start()
             if text.startswith(self._markers, at):
-                return at, True
+                return at, next(m for m in self._markers if text.startswith(m, at))
             if not final and len(text) - at < self._longest:
                 tail = text[at:]
                 if any(marker.startswith(tail) for marker in self._markers):
-                    return at, False
+                    return at, None
             start = at + 1
-        return len(text), False
+        return len(text), None

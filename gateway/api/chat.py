@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
+from dataclasses import replace
 
 from starlette.requests import Request as HttpRequest
 
@@ -15,7 +16,7 @@ from gateway.pipeline import Pipeline
 async def begin_chat(pipeline: Pipeline, model_names: Sequence[str], http: HttpRequest) -> Reply:
     body = await read_body(http, ChatBody)
     model = served_name(body.model, model_names)
-    request = to_request(body)
+    request = replace(to_request(body), model=model)
 
     async def pieces() -> AsyncGenerator[bytes, None]:
         async with aclosing(pipeline.run(request)) as steps:

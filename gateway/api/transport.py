@@ -3,7 +3,7 @@
 import asyncio
 import codecs
 import logging
-from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Mapping
 from contextlib import aclosing
 from dataclasses import dataclass
 from typing import TypeVar
@@ -29,12 +29,19 @@ class Reply:
     # Server-sent events if `streamed`, or else one JSON document.
     pieces: AsyncGenerator[bytes, None]
     streamed: bool
+    headers: tuple[tuple[bytes, bytes], ...] = ()
 
 
 @dataclass(frozen=True)
 class ErrorShape:
     response: Callable[[RequestError], Response]
     event: Callable[[RequestError], bytes]
+
+
+def presented_key(headers: Mapping[str, str]) -> str:
+    """The API key, from Anthropic's header or OpenAI's."""
+    scheme, _, token = headers.get("authorization", "").partition(" ")
+    return headers.get("x-api-key") or (token.strip() if scheme.lower() == "bearer" else "")
 
 
 async def read_body(request: Request, model: type[Body]) -> Body:
@@ -102,6 +109,7 @@ class Exchange(Response):
             async for piece in pieces:
                 if not self._headers_sent:
                     headers = _EVENT_HEADERS if reply.streamed else _json_headers(piece)
+                    headers = [*headers, *reply.headers]
                     await send({"type": "http.response.start", "status": 200, "headers": headers})
                     self._headers_sent = True
                 await send({"type": "http.response.body", "body": piece, "more_body": True})

@@ -20,6 +20,8 @@ class Sampling:
     seed: int | None = None
     # How many alternatives to report for each token. None reports no log probabilities at all.
     logprobs: int | None = None
+    # The served name that the client asked for, which may be an adapter's.
+    model: str = ""
 
 
 @dataclass(frozen=True, slots=True)

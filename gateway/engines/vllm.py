@@ -74,7 +74,7 @@ class VllmEngine:
     ) -> AsyncGenerator[Delta, None]:
         try:
             params = SamplingParams(
-                **vars(sampling),
+                **{name: value for name, value in vars(sampling).items() if name != "model"},
                 output_kind=RequestOutputKind.DELTA,
                 detokenize=False,
                 structured_outputs=StructuredOutputsParams(structural_tag=tag) if tag else None,
@@ -125,11 +125,8 @@ def _logprobs(token: int, candidates: dict[int, Logprob], top_count: int) -> Log
 
 def _claim_structured_outputs(args: AsyncEngineArgs) -> None:
     config = args.structured_outputs_config
-    if args.reasoning_parser or config.reasoning_parser:
-        # The engine would hold the grammar back, while the reasoning still came out as content.
-        raise StartupError(
-            "--reasoning-parser is not supported yet. Without it, reasoning stays in `content`."
-        )
+    # Reasoning is part of our tag. With a parser of its own, the engine would hold the tag back.
+    args.reasoning_parser = config.reasoning_parser = ""
     if config.backend not in ("auto", "xgrammar"):
         raise StartupError(f"callgate needs the xgrammar backend, not {config.backend}.")
     config.backend = "xgrammar"

@@ -23,6 +23,7 @@ class PromptBuilder:
     template: ChatTemplate
     tokenizer: Tokenizer
     format: Format
+    description: str = ""
 
     def build(self, request: Request, tools: Sequence[Tool], context_length: int) -> list[int]:
         text = self._render(request, tools)
@@ -36,6 +37,9 @@ class PromptBuilder:
         if len(ids) >= context_length:
             raise _too_long(context_length, str(len(ids)))
         return ids
+
+    def count_tokens(self, request: Request, tools: Sequence[Tool]) -> int:
+        return len(self.tokenizer.encode(self._render(request, tools)))
 
     def _render(self, request: Request, tools: Sequence[Tool]) -> str:
         plain = self.tokenizer.as_plain_text

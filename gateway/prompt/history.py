@@ -40,7 +40,9 @@ def _answered(position_by_id: dict[str | None, int], index: int, result: Message
 
 
 def _result(call: PastCall, message: Message) -> Json:
-    return {"role": "tool", "tool_call_id": call.id, "name": call.name, "content": message.content}
+    # Templates have no field for failure, so the text has to say it.
+    content = f"Error: {message.content}" if message.is_error else message.content
+    return {"role": "tool", "tool_call_id": call.id, "name": call.name, "content": content}
 
 
 def _turn(message: Message) -> Json:

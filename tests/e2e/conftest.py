@@ -33,7 +33,12 @@ def server(request, tmp_path_factory):
             stdout=output,
             stderr=subprocess.STDOUT,
             # vLLM would compile its logprob helpers, which needs a C++ compiler and 20 seconds.
-            env={**os.environ, "VLLM_CPU_KVCACHE_SPACE": "2", "TORCHDYNAMO_DISABLE": "1"},
+            env={
+                **os.environ,
+                "VLLM_CPU_KVCACHE_SPACE": "2",
+                "TORCHDYNAMO_DISABLE": "1",
+                "XDG_STATE_HOME": str(log.parent),
+            },
         )
 
     def address():

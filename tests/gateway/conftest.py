@@ -13,9 +13,9 @@ from transformers import AutoTokenizer
 from gateway.app import create_app
 from gateway.engines.protocol import ModelInfo, TokenizerSource
 from gateway.engines.scripted import ScriptedEngine
+from gateway.loading import load_pipeline
 from gateway.metrics import Metrics
 from gateway.policy import Policy
-from gateway.server import load_pipeline
 from gateway.settings import Settings
 from tests.support import GRANITE, complete, user, wait_until
 
@@ -33,20 +33,23 @@ def pipeline(granite):
 
 
 class Gateway:
-    def __init__(self, pipeline, tokenizer, outputs, policy):
+    def __init__(self, pipeline, tokenizer, outputs, settings):
         self.jobs = []
 
         def script(job):
             output = outputs[len(self.jobs) % len(outputs)]
+            output = output(job) if callable(output) else output
             self.jobs.append(job)
             return tokenizer.encode(output) if isinstance(output, str) else output
 
         self.engine = replace(pipeline.engine, script=script)
-        pipeline = replace(pipeline, engine=self.engine, policy=policy, metrics=Metrics("m"))
+        pipeline = replace(
+            pipeline, engine=self.engine, policy=settings.policy, metrics=Metrics("m")
+        )
         listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         self.client = openai.OpenAI(base_url=f"{self.url}/v1", api_key="none", max_retries=0)
-        app = create_app(pipeline, ("m", "org/alias"))
+        app = create_app(pipeline, settings)
         self.server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
         self.thread = threading.Thread(target=self.server.run, args=([listener],))
         self.thread.start()
@@ -65,8 +68,9 @@ def serve(pipeline, granite):
     """Start a gateway whose engine plays the given outputs in turn."""
     started = []
 
-    def start(*outputs, **policy):
-        started.append(Gateway(pipeline, granite, outputs or ["Hello."], Policy(**policy)))
+    def start(*outputs, pipeline=pipeline, settings=None, **policy):
+        settings = Settings(("m", "org/alias"), Policy(**policy), **settings or {})
+        started.append(Gateway(pipeline, granite, outputs or ["Hello."], settings))
         return started[-1]
 
     yield start

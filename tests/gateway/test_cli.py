@@ -2,17 +2,14 @@ import os
 import socket
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 
-from gateway import cli
-from gateway.engines.protocol import TokenizerSource
+from gateway.commands import serve as cli
 from gateway.errors import StartupError
 from gateway.policy import Policy
-from gateway.server import load_pipeline, serve
+from gateway.server import serve
 from gateway.settings import DEFAULT_MODEL, Settings, read_settings
-from tests.support import SMOL
 
 
 @pytest.fixture(autouse=True)
@@ -34,7 +31,7 @@ def test_help_imports_nothing_heavy():
 
 
 def test_defaults():
-    engine, args = parse("--max-model-len 4096")
+    engine, args = parse("--max-model-len 4096 --no-store")
     assert engine.description.startswith("vllm ")
     assert read_settings(args) == Settings((DEFAULT_MODEL,), Policy("parameter"), "127.0.0.1", 8000)
     assert os.environ["VLLM_NO_USAGE_STATS"] == "1"
@@ -45,7 +42,7 @@ def test_a_vllm_serve_command_line():
         "--max-model-len 4K org/model --host 0.0.0.0 --port 9 --served_model_name a b -tp 2 "
         "--enable-auto-tool-choice --tool-call-parser granite4 --tool-strict-level function "
         "--exclude-tools-when-tool-choice-none --chat-template tool_use --enforce-eager "
-        "--tokenizer_mode hf --hf-overrides.rope_theta 5"
+        "--tokenizer_mode hf --hf-overrides.rope_theta 5 --no-store"
     )
     policy = Policy("function", exclude_tools_when_none=True)
     assert read_settings(args) == Settings(("a", "b"), policy, "0.0.0.0", 9, "granite4", "tool_use")
@@ -68,12 +65,9 @@ def test_an_unknown_flag_is_an_error(engine, capsys):
     assert "unrecognized arguments: --no-such-flag" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(
-    "line", ["--reasoning-parser qwen3", "--structured-outputs-config.backend guidance"]
-)
-def test_engine_flags_that_would_defeat_the_grammar_are_refused(line):
-    engine, args = parse(line)
-    with pytest.raises(StartupError, match=line.split()[0] + "|guidance"):
+def test_another_grammar_backend_is_refused():
+    engine, args = parse("--structured-outputs-config.backend guidance")
+    with pytest.raises(StartupError, match="guidance"):
         engine(args)
 
 
@@ -89,12 +83,6 @@ def test_auto_takes_transformers_only_without_vllm_and_says_so(monkeypatch, capl
 def test_the_environment_turns_tags_off():
     os.environ["VLLM_ENFORCE_STRICT_TOOL_CALLING"] = "false"
     assert not read_settings(parse("")[1]).policy.structural_tags
-
-
-def test_an_undetected_format_stops_start_up_and_lists_the_choices(pipeline):
-    engine = replace(pipeline.engine, tokenizer_source=TokenizerSource(SMOL))
-    with pytest.raises(StartupError, match="--tool-call-parser with one of: hermes"):
-        load_pipeline(Settings(("m",), Policy()), engine)
 
 
 def test_a_taken_port_is_reported_before_the_engine_is_created():
