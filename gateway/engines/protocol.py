@@ -20,6 +20,8 @@ class Sampling:
     seed: int | None = None
     # How many alternatives to report for each token. None reports no log probabilities at all.
     logprobs: int | None = None
+    # Go on past the tokens that end a turn, up to `max_tokens`.
+    ignore_eos: bool = False
     # The served name that the client asked for, which may be an adapter's.
     model: str = ""
 
@@ -47,6 +49,8 @@ class TokenizerSource:
     name: str
     revision: str | None = None
     trust_remote_code: bool = False
+    # vLLM's `--tokenizer-mode`.
+    mode: str = "auto"
 
 
 @dataclass(frozen=True)

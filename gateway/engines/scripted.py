@@ -41,7 +41,7 @@ class ScriptedEngine:
                 delta = Delta([token])
                 if sampling.logprobs is not None:
                     delta.logprobs = [Logprobs(0.0, [(token, 0.0)][: sampling.logprobs])]
-                if token == self.stop_token:
+                if token == self.stop_token and not sampling.ignore_eos:
                     delta.finish = "stop"
                 elif count == sampling.max_tokens:
                     delta.finish = "length"

@@ -29,12 +29,15 @@ class TransformersEngine:
         parser.add_argument("--max-model-len", type=int, default=-1)
         parser.add_argument("--dtype", choices=["auto", "bfloat16", "float16", "float32"])
         parser.add_argument("--revision")
+        parser.add_argument("--tokenizer-mode", default=TokenizerSource.mode)
         parser.add_argument("--trust-remote-code", action="store_true")
         return parser
 
     def __init__(self, args: argparse.Namespace) -> None:
         self._args = args
-        self.tokenizer_source = TokenizerSource(args.model, args.revision, args.trust_remote_code)
+        self.tokenizer_source = TokenizerSource(
+            args.model, args.revision, args.trust_remote_code, args.tokenizer_mode
+        )
         self._worker = ThreadPoolExecutor(max_workers=1)
 
     def start(self) -> ModelInfo:
@@ -154,7 +157,7 @@ class _Steps:
     def should_stop(self, ids: Any, scores: Any) -> bool:
         token = int(ids[0, -1])
         delta = Delta([token])
-        if token in self._stop_tokens:
+        if token in self._stop_tokens and not self._sampling.ignore_eos:
             delta.finish = "stop"
         elif ids.shape[1] - self._start == self._sampling.max_tokens:
             delta.finish = "length"

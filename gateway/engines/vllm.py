@@ -48,7 +48,10 @@ class VllmEngine:
         self._config = self._args.create_engine_config(_USAGE_CONTEXT)
         model = self._config.model_config
         self.tokenizer_source = TokenizerSource(
-            model.tokenizer, model.tokenizer_revision, model.trust_remote_code
+            model.tokenizer,
+            model.tokenizer_revision,
+            model.trust_remote_code,
+            self._args.tokenizer_mode,
         )
 
     def start(self) -> ModelInfo:
