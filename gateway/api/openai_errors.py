@@ -2,8 +2,9 @@
 
 from starlette.responses import JSONResponse
 
-from gateway.api.chat_reply import Json, server_event
+from gateway.api.fields import Json
 from gateway.api.transport import ErrorShape
+from gateway.api.wire import server_event
 from gateway.errors import RequestError
 
 

@@ -16,7 +16,11 @@ def test_models_health_and_docs(serve):
     assert httpx.get(f"{gateway.url}/docs").status_code == 200
     description = httpx.get(f"{gateway.url}/openapi.json")
     references = set(re.findall(r'"#/components/schemas/(\w+)"', description.text))
-    assert {"ChatTool"} < references <= description.json()["components"]["schemas"].keys()
+    assert (
+        {"ChatBody", "ChatCustomTool"}
+        < references
+        <= description.json()["components"]["schemas"].keys()
+    )
     assert httpx.get(f"{gateway.url}/health").status_code == 200
     gateway.engine.healthy = False
     assert httpx.get(f"{gateway.url}/health").status_code == 503

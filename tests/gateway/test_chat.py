@@ -171,3 +171,28 @@ def test_what_clients_add_or_leave_null_is_accepted(serve):
     extras = {"user": "u", "store": False, "response_format": {"type": "text"}, "stop": ""}
     response = serve().post(messages=messages, tools=[], tool_choice=None, n=None, **extras)
     assert response.json()["choices"][0]["message"]["content"] == "Hello."
+
+
+def test_the_old_functions_fields_make_a_loop_of_single_calls(serve, granite):
+    gateway = serve(f"{FIRST}\n{SECOND}")
+    request = {"model": "m", "messages": [user("Hi")], "functions": [TOOLS[0]["function"]]}
+    create = gateway.client.chat.completions.create
+    choice = create(**request, function_call={"name": "get_weather"}).choices[0]
+    assert (choice.finish_reason, choice.message.tool_calls) == ("function_call", None)
+    assert json.loads(choice.message.function_call.arguments) == OSLO
+    assert not accepts(gateway.jobs[0].tag, "Hello.")
+
+    result = {"role": "function", "name": "get_weather", "content": "3 degrees"}
+    request["messages"] += [choice.message, result]
+    *pieces, last = (chunk.choices[0] for chunk in create(**request, stream=True))
+    calls = [piece.delta.function_call for piece in pieces if piece.delta.function_call]
+    assert (calls[0].name, last.finish_reason) == ("get_weather", "function_call")
+    assert json.loads("".join(call.arguments for call in calls)) == OSLO
+    assert "<tool_response>\n3 degrees" in granite.decode(gateway.jobs[1].prompt)
+
+
+def test_what_vllms_load_generator_sends_runs_to_its_limit(serve):
+    fields = {"max_completion_tokens": 9, "stream_options": {"include_usage": True}}
+    messages = [user([{"type": "text", "text": "Hi"}])]
+    response = serve().post(messages=messages, stream=True, ignore_eos=True, **fields)
+    assert chunks_of(response)[-1].usage.completion_tokens == 9

@@ -10,6 +10,8 @@ from tests.support import named, tool, user, weather_tool
 TOOLS = [weather_tool()]
 IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,"}}
 ORPHAN = {"role": "tool", "tool_call_id": "call_gone", "content": "5"}
+NAMELESS = {"role": "assistant", "tool_calls": [{"id": "call_1"}]}
+NO_SCHEMA = {"type": "json_schema", "json_schema": {"name": "reply"}}
 DANGLING = tool("book", {"properties": {"slot": {"$ref": "#/$defs/Slot"}}}, strict=True)
 JSON = {"content-type": "application/json"}
 HI = json.dumps({"messages": [user("Hi")]})
@@ -29,7 +31,14 @@ HI = json.dumps({"messages": [user("Hi")]})
         ({"tools": TOOLS, "tool_choice": named("moon")}, "tool_choice", "'moon'"),
         ({"tool_choice": "required"}, "tool_choice", "no tools"),
         ({"tools": TOOLS * 2}, "tools[1].function.name", "get_weather"),
-        ({"tools": [{"type": "custom", "custom": {}}]}, "tools[0].type", "'function'"),
+        ({"tools": [{"type": "custom", "custom": {}}]}, "tools[0].custom.name", "required"),
+        ({"tools": [{"type": "plugin"}]}, "tools[0]", "'plugin' is not supported; use one of 'fun"),
+        ({"tools": TOOLS, "functions": [{"name": "f"}]}, "functions", "not both"),
+        ({"functions": [{"name": "f"}], "function_call": "f"}, "function_call", '{"name"'),
+        ({"function_call": "auto", "tool_choice": "none"}, "function_call", "not both"),
+        ({"messages": [user(5)]}, "messages[0].content", "a string or a list"),
+        ({"messages": [user(["Hi"])]}, "messages[0].content[0]", "an object with a type"),
+        ({"messages": [NAMELESS]}, "messages[0].tool_calls[0].function", "needs a function"),
         ({"tools": [*TOOLS, DANGLING]}, "tools[1]", "'book' cannot be enforced: Pointer '/$defs"),
         ({"tools": [tool("f", {"type": "string"})]}, "tools[0]", 'must be "object"'),
         ({"temperature": 3}, "temperature", "less than or equal to 2"),
@@ -37,7 +46,8 @@ HI = json.dumps({"messages": [user("Hi")]})
         ({"n": 129}, "n", "128"),
         ({"top_logprobs": 2}, "top_logprobs", "logprobs"),
         ({"logit_bias": {"999999": 1}}, "logit_bias", "999999"),
-        ({"response_format": {"type": "json_object"}}, "response_format", "not supported"),
+        ({"response_format": {"type": "xml"}}, "response_format", "'json_schema'"),
+        ({"response_format": NO_SCHEMA}, "response_format.json_schema.schema", "required"),
         ({"chat_template": "{{ 1 }}"}, "chat_template", "not supported"),
         ({"chat_template_kwargs": {"chat_template": "x"}}, "chat_template_kwargs", "may not"),
     ],

@@ -1,30 +1,30 @@
-"""Chat Completions fields that would change the answer, and that we cannot honour."""
+"""Fields that would change the answer, and that we cannot honour."""
 
 from collections.abc import Mapping
 
 from gateway.errors import RequestError
 
-# OpenAI's and vLLM's, each with the value that asks for nothing.
+# OpenAI's, Anthropic's and vLLM's, each with the value that asks for nothing.
 _NEUTRAL_VALUES: dict[str, object] = {
     "add_generation_prompt": True,
     "add_special_tokens": False,
     "allowed_token_ids": None,
     "audio": None,
+    "background": False,
     "bad_words": [],
     "cache_salt": None,
     "chat_template": None,
+    "compaction": None,
+    "container": None,
     "continue_final_message": False,
+    "conversation": None,
     "documents": [],
     "ec_transfer_params": {},
     "echo": False,
-    "function_call": "none",
-    "functions": [],
     "guided_choice": None,
     "guided_grammar": None,
     "guided_json": None,
     "guided_regex": None,
-    "ignore_eos": False,
-    "include_reasoning": True,
     "include_stop_str_in_output": False,
     "kv_transfer_params": {},
     "logprob_token_ids": [],
@@ -33,6 +33,7 @@ _NEUTRAL_VALUES: dict[str, object] = {
     "modalities": ["text"],
     "moderation": None,
     "priority": 0,
+    "prompt": None,
     "prompt_logprobs": None,
     "repetition_detection": None,
     "response_format": {"type": "text"},

@@ -1,0 +1,129 @@
+"""The body of `POST /v1/chat/completions`."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, Field
+
+from gateway.api.fields import (
+    Content,
+    Fields,
+    GenerationBody,
+    StopStrings,
+    TokenLimit,
+    ToolName,
+    TopLogprobs,
+)
+from gateway.api.openai_shapes import AnswerSchema, FunctionDefinition, Grammar, PlainAnswer
+from gateway.api.unions import by_type
+from gateway.request import AnswerFormat, CustomInput, Tool
+from parsers.writer import to_json
+
+
+def _object_as_text(arguments: object) -> object:
+    return to_json(arguments) if isinstance(arguments, dict) else arguments
+
+
+def _text_as_list(stop: object) -> object:
+    return [stop] if isinstance(stop, str) else stop
+
+
+class CalledFunction(BaseModel):
+    name: str
+    arguments: Annotated[str | None, BeforeValidator(_object_as_text)] = None
+
+
+class CalledCustomTool(Fields):
+    name: str
+    input: str = ""
+
+
+class ChatToolCall(BaseModel):
+    id: str
+    function: CalledFunction | None = None
+    custom: CalledCustomTool | None = None
+
+
+class ChatMessage(BaseModel):
+    role: Literal["system", "developer", "user", "assistant", "tool", "function"]
+    content: Content = None
+    name: str | None = None
+    refusal: str | None = None
+    reasoning: str | None = None
+    reasoning_content: str | None = None
+    tool_calls: list[ChatToolCall] | None = None
+    tool_call_id: str | None = None
+    function_call: CalledFunction | None = None
+    # Declared only so that it can be refused.
+    audio: object = None
+
+
+class ChatFunctionTool(Fields):
+    type: Literal["function"] = "function"
+    function: FunctionDefinition
+
+    def to_tool(self) -> Tool:
+        return self.function.to_tool()
+
+
+class ChatFreeText(Fields):
+    type: Literal["text"] = "text"
+
+
+class ChatGrammar(Fields):
+    type: Literal["grammar"]
+    grammar: Grammar
+
+
+class CustomDefinition(Fields):
+    name: ToolName
+    description: str = ""
+    format: Annotated[ChatFreeText | ChatGrammar, by_type(ChatFreeText, ChatGrammar)] | None = None
+
+
+class ChatCustomTool(Fields):
+    type: Literal["custom"]
+    custom: CustomDefinition
+
+    def to_tool(self) -> Tool:
+        format = self.custom.format
+        takes = format.grammar.to_input() if isinstance(format, ChatGrammar) else CustomInput()
+        return Tool(self.custom.name, self.custom.description, custom=takes)
+
+
+class ChatSchemaAnswer(Fields):
+    type: Literal["json_schema"]
+    json_schema: AnswerSchema
+
+    def to_format(self) -> AnswerFormat:
+        return self.json_schema.to_format()
+
+
+class StreamOptions(Fields):
+    include_usage: bool = False
+
+
+ChatTool = Annotated[ChatFunctionTool | ChatCustomTool, by_type(ChatFunctionTool, ChatCustomTool)]
+ResponseFormat = Annotated[PlainAnswer | ChatSchemaAnswer, by_type(PlainAnswer, ChatSchemaAnswer)]
+
+
+class ChatBody(GenerationBody):
+    messages: list[ChatMessage] = Field(min_length=1)
+    tools: list[ChatTool] = Field(default_factory=list)
+    tool_choice: Any = Field(
+        default="auto", description='"auto", "required", "none", a named tool or `allowed_tools`.'
+    )
+    parallel_tool_calls: bool = True
+    functions: list[FunctionDefinition] = Field(default_factory=list)
+    function_call: Any = Field(default=None, description='"auto", "none" or {"name": ...}.')
+    response_format: ResponseFormat | None = None
+    stream_options: StreamOptions | None = None
+    n: int = Field(default=1, ge=1, le=128)
+    stop: Annotated[
+        StopStrings, BeforeValidator(_text_as_list, json_schema_input_type=str | list[str])
+    ] = Field(default_factory=list)
+    max_tokens: TokenLimit | None = None
+    max_completion_tokens: TokenLimit | None = None
+    logprobs: bool = False
+    top_logprobs: TopLogprobs = 0
+    reasoning_effort: str | None = None
+    include_reasoning: bool = True

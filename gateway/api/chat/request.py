@@ -1,0 +1,122 @@
+"""A Chat Completions body as a `Request`."""
+
+from typing import Any
+
+from gateway.api.chat.body import ChatBody, ChatMessage, ChatToolCall
+from gateway.api.fields import text_of
+from gateway.api.refusals import refuse_unsupported, unsupported
+from gateway.api.tools import distinct
+from gateway.errors import RequestError
+from gateway.request import Message, PastCall, Request, Tool, ToolChoice
+
+
+def to_request(body: ChatBody, model: str = "") -> Request:
+    refuse_unsupported(body.model_extra or {})
+    if body.top_logprobs and not body.logprobs:
+        raise RequestError("top_logprobs needs logprobs to be true.", param="top_logprobs")
+    return Request(
+        api="chat_completions",
+        messages=tuple([_message(m, f"messages[{i}]") for i, m in enumerate(body.messages)]),
+        tools=_tools(body),
+        tool_choice=_tool_choice(body),
+        # The reply to `functions` has room for one call.
+        parallel_calls=body.parallel_tool_calls and not body.functions,
+        answer_format=body.response_format.to_format() if body.response_format else None,
+        model=model,
+        stream=body.stream,
+        choices=body.n,
+        stop=tuple(filter(None, body.stop)),
+        sampling=body.sampling(
+            body.max_completion_tokens or body.max_tokens,
+            body.top_logprobs if body.logprobs else None,
+        ),
+        template_kwargs=body.template_kwargs(body.reasoning_effort),
+    )
+
+
+def _message(message: ChatMessage, field: str) -> Message:
+    if message.audio:
+        raise unsupported(f"{field}.audio")
+    content = text_of(message.content, f"{field}.content")
+    if message.role == "assistant":
+        return Message(
+            "assistant",
+            content or message.refusal or "",
+            message.name,
+            _calls(message, field),
+            reasoning=message.reasoning or message.reasoning_content or "",
+        )
+    if message.tool_calls or message.function_call:
+        raise RequestError("Only the assistant makes tool calls.", param=f"{field}.tool_calls")
+    if not content and "content" not in message.model_fields_set:
+        raise RequestError(f"{field}.content is required.", param=f"{field}.content")
+    if message.role == "function":
+        return Message("tool", content, call_id=message.name)
+    # Few templates know the developer role, and some drop a role that they do not know.
+    role = "system" if message.role == "developer" else message.role
+    return Message(role, content, message.name, call_id=message.tool_call_id)
+
+
+def _calls(message: ChatMessage, field: str) -> tuple[PastCall, ...]:
+    calls = [
+        _call(call, f"{field}.tool_calls[{i}]") for i, call in enumerate(message.tool_calls or ())
+    ]
+    if called := message.function_call:
+        # Such a call has no id: its result names the function.
+        calls.append(PastCall(called.name, called.name, called.arguments or ""))
+    return tuple(calls)
+
+
+def _call(call: ChatToolCall, field: str) -> PastCall:
+    if call.custom:
+        return PastCall(call.id, call.custom.name, call.custom.input, custom=True)
+    if call.function:
+        return PastCall(call.id, call.function.name, call.function.arguments or "")
+    raise RequestError(f"{field} needs a function or a custom tool.", param=f"{field}.function")
+
+
+def _tools(body: ChatBody) -> tuple[Tool, ...]:
+    if not body.functions:
+        return distinct((t.to_tool(), f"tools[{i}].{t.type}") for i, t in enumerate(body.tools))
+    if body.tools:
+        raise RequestError("Send tools or functions, not both.", param="functions")
+    return distinct((f.to_tool(), f"functions[{i}]") for i, f in enumerate(body.functions))
+
+
+def _tool_choice(body: ChatBody) -> ToolChoice:
+    if body.function_call is not None:
+        if "tool_choice" in body.model_fields_set:
+            message = "Send tool_choice or function_call, not both."
+            raise RequestError(message, param="function_call")
+        return _function_choice(body.function_call)
+    match body.tool_choice:
+        case "auto" | "required" | "none" as mode:
+            return ToolChoice(mode)
+        case {
+            "type": "allowed_tools",
+            "allowed_tools": {"mode": "auto" | "required" as mode, "tools": list(allowed)},
+        }:
+            return ToolChoice(mode, tuple(map(_tool_name, allowed)))
+    return ToolChoice("named", (_tool_name(body.tool_choice),))
+
+
+def _tool_name(reference: object) -> str:
+    match reference:
+        case {"function": {"name": str(name)}} | {"custom": {"name": str(name)}}:
+            return name
+    raise RequestError(
+        'tool_choice must be "auto", "required", "none", a tool as {"type": "function", '
+        '"function": {"name": ...}} or {"type": "custom", "custom": {"name": ...}}, or {"type": '
+        '"allowed_tools", "allowed_tools": {"mode": "auto" or "required", "tools": [tools]}}.',
+        param="tool_choice",
+    )
+
+
+def _function_choice(choice: Any) -> ToolChoice:
+    match choice:
+        case "auto" | "none":
+            return ToolChoice(choice)
+        case {"name": str(name)}:
+            return ToolChoice("named", (name,))
+    message = 'function_call must be "auto", "none" or {"name": ...}.'
+    raise RequestError(message, param="function_call")

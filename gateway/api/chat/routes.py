@@ -1,0 +1,34 @@
+"""`POST /v1/chat/completions`."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from fastapi import APIRouter, Request, Response
+
+from gateway.api.chat.body import ChatBody
+from gateway.api.chat.reply import ChatReply
+from gateway.api.chat.request import to_request
+from gateway.api.models import served_name
+from gateway.api.openai_errors import OPENAI_ERRORS
+from gateway.api.openapi import takes
+from gateway.api.transport import Exchange, Reply, read_body
+from gateway.api.wire import written
+from gateway.pipeline import Pipeline
+
+
+def chat_routes(pipeline: Pipeline, model_names: Sequence[str]) -> APIRouter:
+    router = APIRouter()
+    report = partial(pipeline.metrics.count_request, "chat_completions")
+
+    async def begin(http: Request) -> Reply:
+        body = await read_body(http, ChatBody)
+        request = to_request(body, served_name(body.model, model_names))
+        reply = ChatReply(body, request)
+        write = reply.streamed if body.stream else reply.whole
+        return Reply(written(pipeline.run(request), write), body.stream)
+
+    @router.post("/v1/chat/completions", openapi_extra=takes(ChatBody))
+    async def chat_completions() -> Response:
+        return Exchange(begin, OPENAI_ERRORS, report)
+
+    return router
