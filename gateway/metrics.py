@@ -1,15 +1,28 @@
 """Prometheus series. Every label value is one of ours, never a request's."""
 
+import os
 from itertools import product
 from typing import Literal, get_args
 
-from prometheus_client import REGISTRY, CollectorRegistry, Counter, Histogram, generate_latest
+from prometheus_client import (
+    REGISTRY,
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    generate_latest,
+)
+from prometheus_client.multiprocess import MultiProcessCollector
 
 from gateway.choice import Choice, Outcome
 from gateway.request import Api, Request
 
 Status = Literal["ok", "client_error", "server_error", "disconnected"]
 
+# Where it is set, prometheus-client keeps each process's values in a file in that folder.
+SHARED_FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
+
+_REFUSALS = {401: "unauthorized", 403: "forbidden", 413: "too_large", 429: "overloaded"}
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 40, 80, 160, 320, 640)
 
 
@@ -43,6 +56,24 @@ class Metrics:
         self._first_token = self._histogram(
             "callgate_time_to_first_token_seconds", "Time to the first token of a request."
         )
+        self._refusals = Counter(
+            "callgate_refusals",
+            "Requests turned away by access control or a limit.",
+            ("model_name", "reason"),
+            registry=self._registry,
+        )
+        for reason in _REFUSALS.values():
+            self._refusals.labels(model_name, reason)
+        self.in_flight = self._gauge(
+            "callgate_requests_in_flight", "Requests that have not ended.", "livesum"
+        )
+        self.engine_up = self._gauge(
+            "callgate_engine_up", "Whether the engine can take requests.", "mostrecent"
+        )
+
+    def count_response(self, status_code: int) -> None:
+        if reason := _REFUSALS.get(status_code):
+            self._refusals.labels(self._model, reason).inc()
 
     def count_request(self, api: Api, status: Status) -> None:
         self._requests.labels(self._model, api, status).inc()
@@ -66,7 +97,11 @@ class Metrics:
         self._duration.labels(self._model, api).observe(seconds)
 
     def exposition(self) -> bytes:
-        """Our series, then those of the engine and the process."""
+        """Our series, then those of the engine and the process; or the sums over all workers."""
+        if SHARED_FOLDER_VARIABLE in os.environ:
+            workers = CollectorRegistry()
+            MultiProcessCollector(workers)  # type: ignore[no-untyped-call]
+            return generate_latest(workers)
         return generate_latest(self._registry) + generate_latest(REGISTRY)
 
     def _counter(self, name: str, help: str, **labels: tuple[str, ...]) -> Counter:
@@ -76,6 +111,12 @@ class Metrics:
         for values in product(get_args(Api), *labels.values()):
             counter.labels(self._model, *values)
         return counter
+
+    def _gauge(self, name: str, help: str, over_workers: Literal["livesum", "mostrecent"]) -> Gauge:
+        gauge = Gauge(
+            name, help, ("model_name",), registry=self._registry, multiprocess_mode=over_workers
+        )
+        return gauge.labels(self._model)
 
     def _histogram(self, name: str, help: str) -> Histogram:
         names = ("model_name", "request_type")

@@ -2,9 +2,10 @@
 
 import argparse
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import get_args
 
+from gateway.http.settings import HttpSettings, add_http_arguments, read_http_settings
 from gateway.policy import Level, Policy
 from gateway.store.settings import StoreSettings, add_store_arguments, read_store_settings
 
@@ -23,14 +24,19 @@ class Settings:
     parser_plugin: str | None = None
     # None stores nothing.
     store: StoreSettings | None = None
+    http: HttpSettings = field(default_factory=HttpSettings)
 
 
 def add_engine_choice(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument(
         "--engine",
         choices=["auto", "vllm", "transformers"],
         default="auto",
         help="auto takes vLLM if it is installed, and transformers otherwise",
+    )
+    choice.add_argument(
+        "--upstream", metavar="URL", help="generate on this vLLM server, or a router before many"
     )
 
 
@@ -73,6 +79,7 @@ def add_serve_arguments(parser: argparse.ArgumentParser) -> None:
         help="a file, Jinja source, or the name of one of the checkpoint's templates",
     )
     add_store_arguments(parser)
+    add_http_arguments(parser)
 
 
 def read_settings(args: argparse.Namespace) -> Settings:
@@ -88,4 +95,5 @@ def read_settings(args: argparse.Namespace) -> Settings:
         reasoning_name=args.reasoning_parser or None,
         parser_plugin=args.tool_parser_plugin,
         store=read_store_settings(args),
+        http=read_http_settings(args),
     )

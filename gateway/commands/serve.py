@@ -16,8 +16,10 @@ logger = logging.getLogger(__name__)
 
 ENGINE_FLAGS = (
     "With vLLM, every engine flag of `vllm serve` works too, such as --max-model-len and "
-    "--tensor-parallel-size; --help=all lists them. The transformers engine takes "
-    "--max-model-len, --dtype, --revision and --trust-remote-code."
+    "--tensor-parallel-size, and so does --lora-modules; --help=all lists them. The other engines "
+    "take --max-model-len, --revision, --tokenizer-mode, --trust-remote-code and "
+    "--override-generation-config. transformers adds --dtype. --upstream adds --upstream-api-key "
+    "(default: $CALLGATE_UPSTREAM_API_KEY), --upstream-timeout and --upstream-retries."
 )
 
 
@@ -25,12 +27,15 @@ def parse_serve_arguments(arguments: list[str]) -> tuple[EngineFactory, argparse
     """The engine decides which flags exist, so it is chosen first and its parser reads the rest."""
     first_pass = argparse.ArgumentParser(prog="callgate serve", add_help=False, allow_abbrev=False)
     add_engine_choice(first_pass)
-    engine = _engine_named(first_pass.parse_known_args(arguments)[0].engine)
+    choice = first_pass.parse_known_args(arguments)[0]
+    engine = _engine_named("upstream" if choice.upstream is not None else choice.engine)
 
     parser = engine.argument_parser()
     parser.prog, parser.usage = "callgate serve", "%(prog)s [MODEL] [flags]  (see --help)"
     add_serve_arguments(parser)
     args = parser.parse_args([_dashed(argument) for argument in arguments])
+    if args.upstream != choice.upstream:
+        raise StartupError("--upstream must be spelled out on the command line.")
     args.model = args.model_tag or args.model
     return engine, args
 
@@ -46,6 +51,10 @@ def run(arguments: list[str]) -> None:
 
 
 def _engine_named(name: str) -> EngineFactory:
+    if name == "upstream":
+        from gateway.engines.upstream import UpstreamEngine
+
+        return UpstreamEngine
     has_vllm = find_spec("vllm") is not None
     if name == "vllm" and not has_vllm:
         raise StartupError("vLLM is not installed. In a clone, run: pip install '.[vllm]'")

@@ -5,6 +5,8 @@ from collections.abc import AsyncGenerator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
+from gateway.errors import RequestError
+
 
 @dataclass(frozen=True)
 class Sampling:
@@ -25,6 +27,10 @@ class Sampling:
     # The served name that the client asked for, which may be an adapter's.
     model: str = ""
 
+    def vllm_fields(self) -> dict[str, Any]:
+        """All but `model` have the names that vLLM gives them, in Python and over HTTP."""
+        return {name: value for name, value in vars(self).items() if name != "model"}
+
 
 @dataclass(frozen=True, slots=True)
 class Logprobs:
@@ -33,6 +39,11 @@ class Logprobs:
     chosen: float
     # Token ids with their log probabilities, likeliest first.
     top: Sequence[tuple[int, float]]
+
+    @classmethod
+    def among(cls, candidates: Mapping[int, float], token: int, top_count: int) -> "Logprobs":
+        ranked = sorted(candidates.items(), key=lambda candidate: -candidate[1])
+        return cls(candidates[token], ranked[:top_count])
 
 
 @dataclass(slots=True)
@@ -59,6 +70,16 @@ class ModelInfo:
     # The `Sampling` fields that the checkpoint sets.
     sampling_defaults: Mapping[str, Any] = field(default_factory=dict)
     max_output_tokens: int | None = None
+    # The names of the LoRA adapters that `Sampling.model` can pick.
+    adapters: tuple[str, ...] = ()
+
+
+def finish_reason(reason: str | None) -> Literal["stop", "length"] | None:
+    """One of vLLM's finish reasons as a delta's. The others are failures."""
+    match reason:
+        case "stop" | "length" | None:
+            return reason
+    raise RequestError(f"The engine ended the request with {reason!r}; see its log.", status=500)
 
 
 class Engine(Protocol):
@@ -69,15 +90,25 @@ class Engine(Protocol):
 
     def start(self) -> ModelInfo: ...
 
+    async def load_adapters(self) -> None:
+        """The rest of start-up, on the event loop that will serve."""
+        return
+
     def generate(
         self, prompt: list[int], tag: str | None, sampling: Sampling
     ) -> AsyncGenerator[Delta, None]:
         """Generate one sequence, or raise `RequestError`. Closing it frees the engine."""
         ...
 
-    async def is_healthy(self) -> bool: ...
+    async def is_healthy(self) -> bool:
+        """False once the engine is beyond recovery."""
+        return True
 
-    def shutdown(self) -> None: ...
+    async def is_ready(self) -> bool:
+        return await self.is_healthy()
+
+    def shutdown(self) -> None:
+        return None
 
 
 class EngineFactory(Protocol):

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncGenerator, Callable, Iterable
 from dataclasses import dataclass
 
-from gateway.engines.protocol import Delta, Logprobs, ModelInfo, Sampling, TokenizerSource
+from gateway.engines.protocol import Delta, Engine, Logprobs, ModelInfo, Sampling, TokenizerSource
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class Job:
 
 
 @dataclass
-class ScriptedEngine:
+class ScriptedEngine(Engine):
     tokenizer_source: TokenizerSource
     info: ModelInfo
     stop_token: int

@@ -12,32 +12,26 @@ import transformers
 import xgrammar
 from xgrammar.contrib.hf import LogitsProcessor as GrammarMask
 
-from gateway.engines.protocol import Delta, Logprobs, ModelInfo, Sampling, TokenizerSource
+from gateway.engines import checkpoint
+from gateway.engines.protocol import Delta, Engine, Logprobs, ModelInfo, Sampling
 
-_CHECKPOINT_DEFAULTS = ("temperature", "top_p", "top_k", "min_p", "repetition_penalty")
 _GRAMMAR_CACHE_BYTES = 256 * 2**20
 # Below this, dividing by the temperature overflows. vLLM draws the line at the same place.
 _GREEDY_TEMPERATURE = 1e-5
 
 
-class TransformersEngine:
+class TransformersEngine(Engine):
     description = f"transformers {transformers.__version__}"
 
     @staticmethod
     def argument_parser() -> argparse.ArgumentParser:
-        parser = argparse.ArgumentParser()
-        parser.add_argument("--max-model-len", type=int, default=-1)
+        parser = checkpoint.argument_parser()
         parser.add_argument("--dtype", choices=["auto", "bfloat16", "float16", "float32"])
-        parser.add_argument("--revision")
-        parser.add_argument("--tokenizer-mode", default=TokenizerSource.mode)
-        parser.add_argument("--trust-remote-code", action="store_true")
         return parser
 
     def __init__(self, args: argparse.Namespace) -> None:
         self._args = args
-        self.tokenizer_source = TokenizerSource(
-            args.model, args.revision, args.trust_remote_code, args.tokenizer_mode
-        )
+        self.tokenizer_source = checkpoint.tokenizer_source(args)
         self._worker = ThreadPoolExecutor(max_workers=1)
 
     def start(self) -> ModelInfo:
@@ -50,10 +44,10 @@ class TransformersEngine:
         tokenizer = transformers.AutoTokenizer.from_pretrained(args.model, **options)
         config = self._model.config.get_text_config()
 
-        checkpoint = self._model.generation_config.to_diff_dict()
+        generation = self._model.generation_config.to_diff_dict()
         # The checkpoint's settings come back through `Sampling`, and must not apply twice.
         self._model.generation_config = transformers.GenerationConfig()
-        ends = checkpoint.get("eos_token_id", [])
+        ends = generation.get("eos_token_id", [])
         ends = ends if isinstance(ends, list) else [ends]
         self._stop_tokens = list({*ends, tokenizer.eos_token_id} - {None})
         vocabulary = xgrammar.TokenizerInfo.from_huggingface(
@@ -62,10 +56,8 @@ class TransformersEngine:
         self._compiler = xgrammar.GrammarCompiler(
             vocabulary, cache_limit_bytes=_GRAMMAR_CACHE_BYTES
         )
-        return ModelInfo(
-            args.max_model_len if args.max_model_len > 0 else config.max_position_embeddings,
-            {name: checkpoint[name] for name in _CHECKPOINT_DEFAULTS if name in checkpoint},
-        )
+        context_length = args.max_model_len or config.max_position_embeddings
+        return checkpoint.model_info(args, generation, context_length)
 
     async def generate(
         self, prompt: list[int], tag: str | None, sampling: Sampling
@@ -87,9 +79,6 @@ class TransformersEngine:
         finally:
             abandoned.set()
             job.cancel()
-
-    async def is_healthy(self) -> bool:
-        return True
 
     def shutdown(self) -> None:
         self._worker.shutdown(cancel_futures=True)

@@ -1,17 +1,18 @@
 """The embedded vLLM engine."""
 
 import argparse
+import json
 import os
 import socket
-import uuid
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from typing import Any
 
 import vllm
 from vllm import AsyncEngineArgs, SamplingParams
 from vllm.exceptions import GracefulHTTPError, VLLMClientError
 from vllm.inputs import tokens_input
-from vllm.logprobs import Logprob
+from vllm.lora.request import LoRARequest
 from vllm.outputs import RequestOutput
 from vllm.platforms import current_platform
 from vllm.sampling_params import RequestOutputKind, StructuredOutputsParams
@@ -20,14 +21,23 @@ from vllm.utils.argparse_utils import FlexibleArgumentParser
 from vllm.v1.engine.async_llm import AsyncLLM
 from vllm.v1.engine.exceptions import EngineDeadError, EngineGenerateError
 
-from gateway.engines.protocol import Delta, Logprobs, ModelInfo, Sampling, TokenizerSource
+from gateway.engines.protocol import (
+    Delta,
+    Engine,
+    Logprobs,
+    ModelInfo,
+    Sampling,
+    TokenizerSource,
+    finish_reason,
+)
 from gateway.errors import RequestError, StartupError
+from gateway.logs import sequence_id
 
 # vLLM sizes its batches by this, so it must be what `vllm serve` passes.
 _USAGE_CONTEXT = UsageContext.OPENAI_API_SERVER
 
 
-class VllmEngine:
+class VllmEngine(Engine):
     description = f"vllm {vllm.__version__}"
 
     @staticmethod
@@ -39,10 +49,24 @@ class VllmEngine:
             )
         parser = FlexibleArgumentParser(conflict_handler="resolve")
         parser.add_argument("--config", help="a YAML file of flags")
+        parser.add_argument(
+            "--lora-modules",
+            nargs="+",
+            type=_adapter_fields,
+            default=[],
+            metavar="NAME=PATH",
+            help="LoRA adapters, which requests pick by `model`",
+        )
         return AsyncEngineArgs.add_cli_args(parser)
 
     def __init__(self, args: argparse.Namespace) -> None:
         self._args = AsyncEngineArgs.from_cli_args(args)
+        self._adapters = [
+            LoRARequest(lora_int_id=number, **fields)
+            for number, fields in enumerate(args.lora_modules, start=1)
+        ]
+        if self._adapters:
+            self._args.enable_lora = True
         _claim_structured_outputs(self._args)
         _set_environment(self._args)
         self._config = self._args.create_engine_config(_USAGE_CONTEXT)
@@ -70,19 +94,37 @@ class VllmEngine:
             or "max_new_tokens" in model.override_generation_config
         )
         limit = defaults.get("max_tokens") if operator_set_it else None
-        return ModelInfo(model.max_model_len, defaults, limit)
+        names = tuple(adapter.lora_name for adapter in self._adapters)
+        return ModelInfo(model.max_model_len, defaults, limit, names)
+
+    async def load_adapters(self) -> None:
+        for adapter in self._adapters:
+            try:
+                await self._llm.add_lora(adapter)
+            # The engine's process sends back any failure as a plain Exception.
+            except Exception as error:
+                message = f"The adapter {adapter.lora_name!r} cannot be loaded: {error}"
+                raise StartupError(message) from error
 
     async def generate(
         self, prompt: list[int], tag: str | None, sampling: Sampling
     ) -> AsyncGenerator[Delta, None]:
         try:
             params = SamplingParams(
-                **{name: value for name, value in vars(sampling).items() if name != "model"},
+                **sampling.vllm_fields(),
                 output_kind=RequestOutputKind.DELTA,
                 detokenize=False,
                 structured_outputs=StructuredOutputsParams(structural_tag=tag) if tag else None,
             )
-            outputs = self._llm.generate(tokens_input(prompt), params, uuid.uuid4().hex)
+            adapter = next((a for a in self._adapters if a.lora_name == sampling.model), None)
+            outputs = self._llm.generate(
+                tokens_input(prompt),
+                params,
+                sequence_id(),
+                lora_request=adapter,
+                # An engine core on another node may have been given a reasoning parser.
+                reasoning_ended=True,
+            )
             async with aclosing(outputs):
                 async for output in outputs:
                     yield _delta(output, sampling.logprobs or 0)
@@ -104,26 +146,27 @@ class VllmEngine:
 
 def _delta(output: RequestOutput, top_count: int) -> Delta:
     sequence = output.outputs[0]
-    delta = Delta(sequence.token_ids, cached_tokens=output.num_cached_tokens or 0)
-    if sequence.finish_reason == "stop":
-        delta.finish = "stop"
-    elif sequence.finish_reason == "length":
-        delta.finish = "length"
-    elif sequence.finish_reason is not None:
-        message = f"The engine ended the request with {sequence.finish_reason!r}; see its log."
-        raise RequestError(message, status=500)
-    if sequence.logprobs:
-        delta.logprobs = [
-            _logprobs(token, candidates, top_count)
-            for token, candidates in zip(sequence.token_ids, sequence.logprobs, strict=True)
-            if candidates
-        ]
-    return delta
+    logprobs = [
+        Logprobs.among({id: c.logprob for id, c in candidates.items()}, token, top_count)
+        for token, candidates in zip(sequence.token_ids, sequence.logprobs or (), strict=False)
+        if candidates
+    ]
+    finish = finish_reason(sequence.finish_reason)
+    return Delta(sequence.token_ids, finish, logprobs, output.num_cached_tokens or 0)
 
 
-def _logprobs(token: int, candidates: dict[int, Logprob], top_count: int) -> Logprobs:
-    ranked = sorted(((id, c.logprob) for id, c in candidates.items()), key=lambda pair: -pair[1])
-    return Logprobs(candidates[token].logprob, ranked[:top_count])
+def _adapter_fields(text: str) -> dict[str, Any]:
+    try:
+        if text.lstrip().startswith("{"):
+            fields = json.loads(text)
+        else:
+            fields = dict(zip(("name", "path"), text.split("=", 1), strict=True))
+        name, path = fields.pop("name"), fields.pop("path")
+        if name and path and fields.keys() <= {"base_model_name", "is_3d_lora_weight"}:
+            return {"lora_name": name, "lora_path": path, **fields}
+    except (KeyError, ValueError):
+        pass
+    raise argparse.ArgumentTypeError(f'{text!r} is not NAME=PATH or {{"name": ..., "path": ...}}')
 
 
 def _claim_structured_outputs(args: AsyncEngineArgs) -> None:

@@ -7,6 +7,7 @@ import pytest
 
 from gateway.commands import serve as cli
 from gateway.errors import StartupError
+from gateway.http.settings import Access, HttpSettings, Limits, Tls
 from gateway.policy import Policy
 from gateway.server import serve
 from gateway.settings import DEFAULT_MODEL, Settings, read_settings
@@ -90,3 +91,56 @@ def test_a_taken_port_is_reported_before_the_engine_is_created():
         settings = Settings(("m",), Policy(), port=taken.getsockname()[1])
         with pytest.raises(StartupError, match="Cannot listen"):
             serve(settings, lambda: pytest.fail("the engine was created"))
+
+
+def test_access_tls_and_limits_take_vllms_flags():
+    os.environ["VLLM_API_KEY"] = "outranked"
+    _, args = parse(
+        '--api-key a b --api-key c --allowed-origins ["https://app.example"] --allow-credentials '
+        "--ssl-certfile c.pem --ssl-keyfile k.pem --ssl-ca-certs ca.pem --ssl-cert-reqs 2 "
+        "--shutdown-timeout 5 --sse-keep-alive-interval 0 --enable-log-requests"
+    )
+    assert read_settings(args).http == HttpSettings(
+        Access(("a", "b", "c"), origins=("https://app.example",), credentials=True),
+        Tls("c.pem", "k.pem", "ca.pem", 2),
+        Limits(keep_alive_seconds=0, shutdown_seconds=5),
+        log_content=True,
+    )
+
+
+@pytest.mark.parametrize(("value", "keys"), [("sesame\n", ("sesame",)), ("", ())])
+def test_the_environment_gives_a_key(value, keys):
+    os.environ["VLLM_API_KEY"] = value
+    settings = read_settings(parse("--engine transformers")[1])
+    assert settings.http.access.keys == keys
+    assert "sesame" not in repr(settings)
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("--api-key=", "may not be empty"),
+        ("--api-key k --no-auth", "contradicts"),
+        ("--allowed-origins *", "JSON list"),
+        ("--ssl-keyfile k.pem", "need --ssl-certfile"),
+        ("--workers 2", "needs --upstream"),
+        ("--max-requests-in-flight 0", "less than 1"),
+        ("--upstream http://127.0.0.1:1", "not allowed with"),
+        ('--override-generation-config {"heat":1}', "heat"),
+    ],
+)
+def test_flags_that_make_no_sense_are_named(line, words, capsys):
+    with pytest.raises((StartupError, SystemExit)) as refusal:
+        read_settings(parse(f"--engine transformers {line}")[1])
+    assert words in str(refusal.value) + capsys.readouterr().err
+
+
+def test_adapters_are_given_in_both_of_vllms_forms(capsys):
+    _, args = parse('--lora-modules sql=a=b {"name":"law","path":"c","base_model_name":"m"}')
+    assert args.lora_modules == [
+        {"lora_name": "sql", "lora_path": "a=b"},
+        {"lora_name": "law", "lora_path": "c", "base_model_name": "m"},
+    ]
+    with pytest.raises(SystemExit):
+        parse("--lora-modules sql")
+    assert "is not NAME=PATH" in capsys.readouterr().err

@@ -1,0 +1,43 @@
+"""Helpers for tests that run a server in their own process."""
+
+import json
+import socket
+import threading
+from contextlib import contextmanager
+from itertools import repeat
+
+import uvicorn
+
+from tests.support import user, wait_until
+
+CHAT = "/v1/chat/completions"
+HI = {"messages": [user("Hi")]}
+
+
+@contextmanager
+def in_thread(config):
+    """Yields the port."""
+    server, listener = uvicorn.Server(config), socket.create_server(("127.0.0.1", 0))
+    thread = threading.Thread(target=server.run, args=([listener],))
+    thread.start()
+    try:
+        wait_until(lambda: server.started)
+        yield listener.getsockname()[1]
+    finally:
+        server.should_exit = True
+        thread.join()
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def endless(job):
+    return repeat(100)
+
+
+def last_event(text):
+    """The JSON of a stream's last event, or "[DONE]"."""
+    data = text.rpartition("data: ")[2].strip()
+    return data if data == "[DONE]" else json.loads(data)
