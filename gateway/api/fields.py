@@ -15,7 +15,8 @@ TopLogprobs = Annotated[int, Field(ge=0, le=20)]
 # Checked by `text_of`, which spares a long history a model for each of its parts.
 Content = Annotated[Any, Field(description="A string, or a list of text parts.")]
 
-_TEXT_KEYS = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
+_TEXT_TYPES = ("text", "input_text", "output_text", "reasoning_text", "summary_text")
+_TEXT_KEYS = {**dict.fromkeys(_TEXT_TYPES, "text"), "refusal": "refusal"}
 
 
 class Fields(BaseModel):
@@ -29,6 +30,13 @@ class Fields(BaseModel):
         if isinstance(data, dict) and None in data.values():
             return {key: value for key, value in data.items() if value is not None}
         return data
+
+
+class OtherType(Fields):
+    """A tool or a block of a type that we do not read."""
+
+    type: str
+    name: str | None = None
 
 
 class SamplingFields(Fields):
@@ -74,20 +82,16 @@ def text_of(content: object, field: str) -> str:
         return ""
     if not isinstance(content, list):
         raise RequestError(f"{field} must be a string or a list of parts.", param=field)
-    return "\n".join([_part_text(part, f"{field}[{i}]") for i, part in enumerate(content)])
+    return "\n".join([part_text(part, f"{field}[{i}]") for i, part in enumerate(content)])
 
 
-def _part_text(part: object, field: str) -> str:
+def part_text(part: object, field: str) -> str:
     if not isinstance(part, dict) or not isinstance(kind := part.get("type"), str):
         raise RequestError(f"{field} must be an object with a type.", param=field)
     if kind not in _TEXT_KEYS:
-        raise unsupported_content(kind, field)
+        message = f"{field} is of type {kind!r}, but only text is supported."
+        raise RequestError(message, param=field, code="unsupported_content")
     key = _TEXT_KEYS[kind]
     if not isinstance(text := part.get(key), str):
         raise RequestError(f"{field}.{key} is required, as a string.", param=f"{field}.{key}")
     return text
-
-
-def unsupported_content(kind: str, field: str) -> RequestError:
-    message = f"{field} is of type {kind!r}, but only text and tool use are supported."
-    return RequestError(message, param=field, code="unsupported_content")

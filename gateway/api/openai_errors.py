@@ -8,7 +8,7 @@ from gateway.api.wire import server_event
 from gateway.errors import RequestError
 
 
-def _body(error: RequestError) -> Json:
+def error_body(error: RequestError) -> Json:
     kind = "invalid_request_error" if error.status < 500 else "server_error"
     return {
         "error": {"message": str(error), "type": kind, "param": error.param, "code": error.code}
@@ -16,6 +16,6 @@ def _body(error: RequestError) -> Json:
 
 
 OPENAI_ERRORS = ErrorShape(
-    response=lambda error: JSONResponse(_body(error), error.status),
-    event=lambda error: server_event(_body(error)),
+    response=lambda error: JSONResponse(error_body(error), error.status),
+    event=lambda error: server_event(error_body(error)),
 )

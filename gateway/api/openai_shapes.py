@@ -22,6 +22,13 @@ class FunctionDefinition(Fields):
         return Tool(self.name, self.description, self.parameters, self.strict)
 
 
+class FreeText(Fields):
+    type: Literal["text"] = "text"
+
+    def to_input(self) -> CustomInput:
+        return CustomInput()
+
+
 class Grammar(Fields):
     syntax: Literal["regex", "lark"]
     definition: str

@@ -7,23 +7,31 @@ from starlette.exceptions import HTTPException
 
 from gateway.api.chat.body import ChatBody
 from gateway.api.chat.routes import chat_routes
+from gateway.api.messages.body import MessagesBody
+from gateway.api.messages.errors import ANTHROPIC_ERRORS
+from gateway.api.messages.routes import message_routes
 from gateway.api.models import model_routes
 from gateway.api.openai_errors import OPENAI_ERRORS
 from gateway.api.openapi import schemas_of
+from gateway.api.responses.body import ResponsesBody
+from gateway.api.responses.routes import response_routes
 from gateway.api.transport import ErrorShape
 from gateway.errors import RequestError
 from gateway.pipeline import Pipeline
 from gateway.settings import Settings
+from gateway.store.worker import StoreWorker
 
 
 def error_shape(path: str) -> ErrorShape:
-    return OPENAI_ERRORS
+    return ANTHROPIC_ERRORS if path.startswith("/v1/messages") else OPENAI_ERRORS
 
 
 def add_api_routes(app: FastAPI, pipeline: Pipeline, settings: Settings) -> dict[str, Any]:
     """Returns the schemas that the routes' OpenAPI descriptions refer to."""
     names = settings.model_names
     app.include_router(chat_routes(pipeline, names))
+    app.include_router(response_routes(pipeline, names, StoreWorker(settings.store)))
+    app.include_router(message_routes(pipeline, names))
     app.include_router(model_routes(names, pipeline.model.context_length))
 
     @app.exception_handler(RequestError)
@@ -39,4 +47,4 @@ def add_api_routes(app: FastAPI, pipeline: Pipeline, settings: Settings) -> dict
         response.headers.update(error.headers or {})
         return response
 
-    return schemas_of(ChatBody)
+    return schemas_of(ChatBody, ResponsesBody, MessagesBody)

@@ -1,10 +1,10 @@
-"""Objects that are told apart by their `type`."""
+"""Fields that take one of several shapes."""
 
 from functools import reduce
 from operator import or_
-from typing import get_args
+from typing import Any, get_args
 
-from pydantic import BaseModel, PlainValidator
+from pydantic import BaseModel, PlainValidator, TypeAdapter
 from pydantic_core import PydanticCustomError
 
 
@@ -26,3 +26,12 @@ def by_type(*models: type[BaseModel], other: type[BaseModel] | None = None) -> P
         raise PydanticCustomError("type", message, {"expected": expected, "tag": repr(tag)})
 
     return PlainValidator(read, json_schema_input_type=reduce(or_, models))
+
+
+def or_text(other: Any) -> PlainValidator:
+    """A string or else `other`, with a fault reported as `other` finds it."""
+    validate = TypeAdapter(other).validate_python
+    return PlainValidator(
+        lambda data: data if isinstance(data, str) else validate(data),
+        json_schema_input_type=str | other,
+    )

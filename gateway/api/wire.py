@@ -20,6 +20,10 @@ def server_event(data: Json) -> bytes:
     return b"data: %b\n\n" % orjson.dumps(data)
 
 
+def named_event(data: Json) -> bytes:
+    return b"event: %b\ndata: %b\n\n" % (data["type"].encode(), orjson.dumps(data))
+
+
 async def written(
     steps: AsyncGenerator[Step | Usage, None], write: Callable[[Steps], AsyncGenerator[bytes, None]]
 ) -> AsyncGenerator[bytes, None]:

@@ -13,7 +13,13 @@ from gateway.api.fields import (
     ToolName,
     TopLogprobs,
 )
-from gateway.api.openai_shapes import AnswerSchema, FunctionDefinition, Grammar, PlainAnswer
+from gateway.api.openai_shapes import (
+    AnswerSchema,
+    FreeText,
+    FunctionDefinition,
+    Grammar,
+    PlainAnswer,
+)
 from gateway.api.unions import by_type
 from gateway.request import AnswerFormat, CustomInput, Tool
 from parsers.writer import to_json
@@ -65,19 +71,20 @@ class ChatFunctionTool(Fields):
         return self.function.to_tool()
 
 
-class ChatFreeText(Fields):
-    type: Literal["text"] = "text"
-
-
 class ChatGrammar(Fields):
     type: Literal["grammar"]
     grammar: Grammar
+
+    def to_input(self) -> CustomInput:
+        return self.grammar.to_input()
 
 
 class CustomDefinition(Fields):
     name: ToolName
     description: str = ""
-    format: Annotated[ChatFreeText | ChatGrammar, by_type(ChatFreeText, ChatGrammar)] | None = None
+    format: Annotated[FreeText | ChatGrammar, by_type(FreeText, ChatGrammar)] = Field(
+        default_factory=FreeText
+    )
 
 
 class ChatCustomTool(Fields):
@@ -85,9 +92,7 @@ class ChatCustomTool(Fields):
     custom: CustomDefinition
 
     def to_tool(self) -> Tool:
-        format = self.custom.format
-        takes = format.grammar.to_input() if isinstance(format, ChatGrammar) else CustomInput()
-        return Tool(self.custom.name, self.custom.description, custom=takes)
+        return Tool(self.custom.name, self.custom.description, custom=self.custom.format.to_input())
 
 
 class ChatSchemaAnswer(Fields):

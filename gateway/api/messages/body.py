@@ -1,0 +1,111 @@
+"""The body of `POST /v1/messages`."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+from gateway.api.fields import (
+    Content,
+    Fields,
+    GenerationBody,
+    Json,
+    OtherType,
+    StopStrings,
+    TokenLimit,
+    ToolName,
+)
+from gateway.api.unions import by_type, or_text
+
+
+class TextBlock(BaseModel):
+    type: Literal["text"]
+    text: str
+
+
+class ThinkingBlock(Fields):
+    # A redacted block has nothing that this server could read.
+    type: Literal["thinking", "redacted_thinking"]
+    thinking: str = ""
+
+
+class ToolUseBlock(BaseModel):
+    type: Literal["tool_use"]
+    id: str
+    name: str
+    input: Json
+
+
+class ToolResultBlock(BaseModel):
+    type: Literal["tool_result"]
+    tool_use_id: str
+    content: Content = None
+    is_error: bool | None = None
+    status: str | None = None
+
+
+Block = Annotated[
+    TextBlock | ThinkingBlock | ToolUseBlock | ToolResultBlock,
+    by_type(TextBlock, ThinkingBlock, ToolUseBlock, ToolResultBlock),
+]
+
+
+class Turn(BaseModel):
+    role: Literal["user", "assistant", "system"]
+    content: Annotated[str | list[Block], or_text(list[Block])]
+    # Declared only so that they can be refused.
+    clear_at: Literal["never"] | None = None
+    output_config: object = None
+
+
+class ClientTool(Fields):
+    type: Literal["custom"] = "custom"
+    name: ToolName
+    description: str = ""
+    input_schema: Json
+    input_examples: list[Json] | None = None
+    strict: bool = False
+
+
+class Choice(Fields):
+    type: Literal["auto", "any", "tool", "none"] = "auto"
+    name: str | None = None
+    disable_parallel_tool_use: bool = False
+
+
+class Thinking(Fields):
+    type: Literal["enabled", "adaptive", "between_tools", "disabled"]
+    budget_tokens: int | None = None
+    display: str | None = None
+
+
+class OutputFormat(Fields):
+    type: Literal["json_schema"]
+    json_schema: Json = Field(alias="schema")
+
+
+class OutputConfig(Fields):
+    effort: str | None = None
+    format: OutputFormat | None = None
+    task_budget: object = None
+
+
+class Thread(Fields):
+    type: Literal["create", "continue"]
+
+
+class MessagesBody(GenerationBody):
+    messages: list[Turn] = Field(min_length=1)
+    system: Content = None
+    max_tokens: TokenLimit | None = None
+    tools: list[Annotated[ClientTool | OtherType, by_type(ClientTool, other=OtherType)]] = Field(
+        default_factory=list
+    )
+    tool_choice: Choice = Field(default_factory=Choice)
+    stop_sequences: StopStrings = Field(default_factory=list)
+    thinking: Thinking | None = None
+    output_config: OutputConfig = Field(default_factory=OutputConfig)
+    # Where `output_config.format` was while it was in beta.
+    output_format: OutputFormat | None = None
+    thread: Thread | None = None
+    mcp_servers: object = None
+    context_management: object = None

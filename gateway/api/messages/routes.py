@@ -1,0 +1,44 @@
+"""The routes under /v1/messages."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from fastapi import APIRouter, Request, Response
+
+from gateway.api.fields import Json
+from gateway.api.ignored import report_ignored
+from gateway.api.messages.body import MessagesBody
+from gateway.api.messages.errors import ANTHROPIC_ERRORS
+from gateway.api.messages.reply import MessageReply
+from gateway.api.messages.request import ignored, refuse_prefill, to_request
+from gateway.api.models import served_name
+from gateway.api.openapi import takes
+from gateway.api.transport import Exchange, Reply, read_body
+from gateway.api.wire import written
+from gateway.pipeline import Pipeline
+
+
+def message_routes(pipeline: Pipeline, model_names: Sequence[str]) -> APIRouter:
+    router = APIRouter()
+    report = partial(pipeline.metrics.count_request, "messages")
+
+    async def begin(http: Request) -> Reply:
+        body = await read_body(http, MessagesBody)
+        request = to_request(body, served_name(body.model, model_names))
+        refuse_prefill(body)
+        reply = MessageReply(body, request.model)
+        pieces = written(pipeline.run(request), reply.streamed if body.stream else reply.whole)
+        return Reply(pieces, body.stream, report_ignored(ignored(body)))
+
+    @router.post("/v1/messages", openapi_extra=takes(MessagesBody))
+    async def create_message() -> Response:
+        return Exchange(begin, ANTHROPIC_ERRORS, report)
+
+    @router.post("/v1/messages/count_tokens", openapi_extra=takes(MessagesBody))
+    async def count_tokens(http: Request, response: Response) -> Json:
+        body = await read_body(http, MessagesBody)
+        count = await pipeline.count_tokens(to_request(body, served_name(body.model, model_names)))
+        response.raw_headers += report_ignored(ignored(body))
+        return {"input_tokens": count}
+
+    return router

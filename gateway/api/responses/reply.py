@@ -1,0 +1,143 @@
+"""The pipeline's steps as a response, whole or streamed."""
+
+import time
+from collections.abc import AsyncGenerator
+
+import orjson
+from pydantic_core import to_json
+
+from gateway.api.blocks import Blocks
+from gateway.api.fields import Json, OtherType
+from gateway.api.openai_errors import error_body
+from gateway.api.openai_shapes import token_logprobs
+from gateway.api.responses.body import ResponsesBody
+from gateway.api.responses.ids import new_response_id
+from gateway.api.responses.items import Event, OutputItem
+from gateway.api.responses.memory import Memory
+from gateway.api.responses.request import Translation
+from gateway.api.wire import Steps, named_event
+from gateway.errors import RequestError
+from gateway.steps import Step, TokenLogprob, Usage
+
+_OPENING = ("created", "in_progress")
+_ECHOED = (
+    *("instructions", "previous_response_id", "tool_choice", "parallel_tool_calls", "text"),
+    *("reasoning", "max_output_tokens", "temperature", "top_p", "metadata"),
+)
+
+
+class ResponseReply:
+    def __init__(self, translation: Translation, memory: Memory) -> None:
+        self._id = new_response_id()
+        self._translation = translation
+        self._memory = memory
+        self._head = {
+            "id": self._id,
+            "object": "response",
+            "created_at": int(time.time()),
+            "model": translation.request.model,
+            "store": memory.stores,
+            "truncation": "disabled",
+            **_echo(memory.body),
+        }
+        self._blocks = Blocks()
+        self._item: OutputItem
+        self._output: list[Json] = []
+        # Of tokens whose text the reader still holds back.
+        self._held_logprobs: list[TokenLogprob] = []
+        self._status = "in_progress"
+        self._sent_events = 0
+
+    async def write(self, steps: Steps) -> AsyncGenerator[bytes, None]:
+        streamed = self._translation.request.stream
+        try:
+            async for step in steps:
+                if streamed and not self._sent_events:
+                    start = {"response": orjson.Fragment(self._snapshot())}
+                    yield self._numbered([(f"response.{stage}", start) for stage in _OPENING])
+                if isinstance(step, Step):
+                    if (events := self._advance(step)) and streamed:
+                        yield self._numbered(events)
+                    continue
+                response = await self._conclude(step)
+                end = (f"response.{self._status}", {"response": orjson.Fragment(response)})
+                yield self._numbered([end]) if streamed else response
+        except RequestError as error:
+            error.param = self._translation.own_field(error.param)
+            raise
+
+    def failure(self, error: RequestError) -> bytes:
+        """The end of a stream. The SDK raises at the first event, and Codex reads the second."""
+        details = error_body(error)["error"]
+        fields = {key: details[key] for key in ("code", "message", "param")}
+        self._status = "failed"
+        response = self._snapshot(error={"code": "server_error", "message": str(error)})
+        return self._numbered(
+            [
+                ("error", {**fields, "error": details}),
+                ("response.failed", {"response": orjson.Fragment(response)}),
+            ]
+        )
+
+    def _advance(self, step: Step) -> list[Event]:
+        events: list[Event] = []
+        self._held_logprobs += step.logprobs
+        for change, block, text in self._blocks.advance(step):
+            if change == "grew":
+                events.append(self._item.growth(text, self._take_logprobs()))
+            elif change == "opened":
+                called = self._translation.toolbox.entries.get(block.tool)
+                self._item = OutputItem(block, self._id, called)
+                events += self._item.opening()
+            else:
+                events += self._item.closing()
+                if not block.is_broken_call:
+                    self._output.append(self._item.final())
+        if step.finish:
+            self._status = "incomplete" if step.finish == "length" else "completed"
+        return events
+
+    def _take_logprobs(self) -> list[Json]:
+        held, self._held_logprobs = self._held_logprobs, []
+        return token_logprobs(held) if held else []
+
+    async def _conclude(self, usage: Usage) -> bytes:
+        """The response is stored before it is sent, so a client can continue it at once."""
+        if self._status == "completed":
+            ending: Json = {"completed_at": int(time.time())}
+        else:
+            ending = {"incomplete_details": {"reason": "max_output_tokens"}}
+        response = self._snapshot(usage=_usage(usage), **ending)
+        await self._memory.keep(self._id, self._output, response)
+        return response
+
+    def _snapshot(self, **fields: object) -> bytes:
+        absent = {"error": None, "incomplete_details": None, "usage": None}
+        state = {"status": self._status, "output": self._output}
+        return orjson.dumps({**self._head, **state, **absent, **fields})
+
+    def _numbered(self, events: list[Event]) -> bytes:
+        pieces = b""
+        for kind, fields in events:
+            pieces += named_event({"type": kind, "sequence_number": self._sent_events, **fields})
+            self._sent_events += 1
+        return pieces
+
+
+def _echo(body: ResponsesBody) -> Json:
+    fields = {name: getattr(body, name) for name in _ECHOED}
+    fields["tools"] = [tool for tool in body.tools if type(tool) is not OtherType]
+    # Written once for all the snapshots, and by a writer that takes integers of any size.
+    return {
+        name: orjson.Fragment(to_json(value, inf_nan_mode="null")) for name, value in fields.items()
+    }
+
+
+def _usage(usage: Usage) -> Json:
+    return {
+        "input_tokens": usage.prompt_tokens,
+        "input_tokens_details": {"cached_tokens": usage.cached_tokens, "cache_write_tokens": 0},
+        "output_tokens": usage.completion_tokens,
+        "output_tokens_details": {"reasoning_tokens": usage.reasoning_tokens},
+        "total_tokens": usage.prompt_tokens + usage.completion_tokens,
+    }
