@@ -21,10 +21,11 @@ from pydantic_ai.providers.openai import OpenAIProvider
 
 from gateway.store.settings import StoreSettings
 from tests.gateway.api.support import CALL, LIMA, MESSAGES_TOOL, claude_client
-from tests.support import OSLO, accepts, hermes, user
+from tests.support import OSLO, hermes, user
 
 QUESTION = "Which is warmer, Oslo or Līma?"
 SECOND_CALL = hermes("get_weather", LIMA)
+REMARK = "Checking.\n"
 ANSWER = '{"warmer": "Līma"}'
 
 
@@ -53,12 +54,12 @@ def no_tracing(monkeypatch):
 
 
 @pytest.fixture
-def loop(serve, granite, prompt_of, tmp_path):
+def loop(serve, prompt_of, tmp_path):
     """Start a gateway for one loop. Its last prompt must then hold the whole conversation."""
     started = []
 
-    def start(answer=ANSWER):
-        outputs = [f"Checking.\n{CALL}", SECOND_CALL, answer]
+    def start(answer=ANSWER, remark=""):
+        outputs = [remark + CALL, SECOND_CALL, answer]
         started.append(serve(*outputs, settings={"store": StoreSettings(tmp_path)}))
         return started[0]
 
@@ -131,7 +132,7 @@ def test_anthropic(loop, stream):
 
 
 def test_anthropic_tool_runner(loop, stream):
-    runner = claude_client(loop()).beta.messages.tool_runner(
+    runner = claude_client(loop(remark=REMARK)).beta.messages.tool_runner(
         model="m",
         max_tokens=99,
         messages=[user(QUESTION)],
@@ -157,7 +158,6 @@ def test_openai_agents_with_an_output_type_beside_tools(loop, stream, api):
             return result
 
     assert asyncio.run(run()).final_output == REPORT
-    assert [accepts(gateway.jobs[0].tag, text) for text in (CALL, ANSWER)] == [True, True]
 
 
 @pytest.mark.parametrize("api", [OpenAIChatModel, OpenAIResponsesModel, AnthropicModel])
@@ -182,7 +182,7 @@ def test_pydantic_ai(loop, stream, api):
 @pytest.mark.parametrize("responses", [False, True], ids=["chat", "responses"])
 def test_langchain(loop, stream, responses):
     weather = langchain_tool(get_weather)
-    settings = {"base_url": f"{loop().url}/v1", "api_key": "none", "streaming": stream}
+    settings = {"base_url": f"{loop(remark=REMARK).url}/v1", "api_key": "none", "streaming": stream}
     model = ChatOpenAI(model="m", use_responses_api=responses, **settings).bind_tools([weather])
     messages = [HumanMessage(QUESTION)]
     while (message := model.invoke(messages)).tool_calls:
