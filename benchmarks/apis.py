@@ -156,6 +156,8 @@ def measure(client: httpx.Client, rounds: int) -> None:
         for stream in (False, True):
             figures = medians(client, talk, rounds, 20, seed=SHORT, stream=stream)
             print_row(f"{label}, {'streamed' if stream else 'whole'}, ms", figures, 1e3)
+    figures = medians(client, small, rounds, 20, seed=SHORT, store=False)
+    print_row("1 tool, whole, not stored, ms", figures, 1e3)
     short, long = (medians(client, small, rounds, 3, seed=n, stream=True) for n in (SHORT, LONG))
     per_token = [(b - a) / (LONG - SHORT) for a, b in zip(short, long, strict=True)]
     print_row("A streamed token, µs", per_token, 1e6)

@@ -32,8 +32,10 @@ CREATE TABLE IF NOT EXISTS responses (
     id TEXT PRIMARY KEY,
     conversation TEXT NOT NULL REFERENCES conversations ON DELETE CASCADE,
     previous TEXT,
-    -- This turn's input and output alone, as a JSON array of Responses items.
-    items BLOB NOT NULL,
+    -- Of this turn alone, each a JSON array of Responses items.
+    output BLOB NOT NULL,
+    input BLOB NOT NULL,
+    -- The response as it was sent.
     body BLOB NOT NULL
 );
 CREATE INDEX IF NOT EXISTS responses_by_conversation ON responses (conversation);

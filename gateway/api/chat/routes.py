@@ -25,7 +25,7 @@ def chat_routes(pipeline: Pipeline, model_names: Sequence[str]) -> APIRouter:
         request = to_request(body, served_name(body.model, model_names))
         reply = ChatReply(body, request)
         write = reply.streamed if body.stream else reply.whole
-        return Reply(written(pipeline.run(request), write), body.stream)
+        return Reply(written(pipeline.run(request), write), body.stream, choices=body.n)
 
     @router.post("/v1/chat/completions", openapi_extra=takes(ChatBody))
     async def chat_completions() -> Response:

@@ -9,11 +9,13 @@ from pydantic_core import from_json, to_json
 from gateway.api.fields import Json
 from gateway.api.responses.body import Item, ItemReference, ResponsesBody
 from gateway.api.responses.ids import response_of
+from gateway.api.transport import MAX_BODY_BYTES
 from gateway.errors import RequestError
 from gateway.store.responses import Record, ResponseStore, not_found
 from gateway.store.worker import StoreWorker
 
 _ITEMS = TypeAdapter(list[Item])
+_LOGPROBS = {"__all__": {"content": {"__all__": {"logprobs"}}}}
 
 
 @dataclass
@@ -35,24 +37,25 @@ class Memory:
             return []
         try:
             self._conversation, turns = await self.worker.run(
-                lambda store: store.history(self.key, previous)
+                lambda store: store.history(self.key, previous, MAX_BODY_BYTES)
             )
         except RequestError as error:
-            error.param, error.code = "previous_response_id", "previous_response_not_found"
+            error.param = "previous_response_id"
+            error.code = "previous_response_not_found" if error.status == 404 else None
             raise
         return [item for turn in turns for item in _ITEMS.validate_python(from_json(turn))]
 
     async def keep(self, id: str, output: list[Json], response: bytes) -> None:
         if self.stores:
-            items = to_json([*self.body.input, *output])
+            items = to_json(self.body.input), to_json(output, exclude=_LOGPROBS)
             previous = self.body.previous_response_id or None
-            record = Record(id, self._conversation or id, previous, items, response)
+            record = Record(id, self._conversation or id, previous, *items, response)
             await self.worker.run(lambda store: store.save(self.key, record))
 
     def _resolve_references(self, store: ResponseStore) -> None:
         @cache
-        def unused_items(response_id: str) -> dict[str | None, Json]:
-            return {i.get("id"): i for i in from_json(store.load(self.key, response_id).items)}
+        def unused_items(response_id: str) -> dict[str, Json]:
+            return {i["id"]: i for i in from_json(store.read(self.key, response_id, "output"))}
 
         for index, item in enumerate(self.body.input):
             if type(item) is not ItemReference:

@@ -19,7 +19,6 @@ from gateway.api.wire import Steps, named_event
 from gateway.errors import RequestError
 from gateway.steps import Step, TokenLogprob, Usage
 
-_OPENING = ("created", "in_progress")
 _ECHOED = (
     *("instructions", "previous_response_id", "tool_choice", "parallel_tool_calls", "text"),
     *("reasoning", "max_output_tokens", "temperature", "top_p", "metadata"),
@@ -53,8 +52,7 @@ class ResponseReply:
         try:
             async for step in steps:
                 if streamed and not self._sent_events:
-                    start = {"response": orjson.Fragment(self._snapshot())}
-                    yield self._numbered([(f"response.{stage}", start) for stage in _OPENING])
+                    yield self._opening()
                 if isinstance(step, Step):
                     if (events := self._advance(step)) and streamed:
                         yield self._numbered(events)
@@ -70,14 +68,19 @@ class ResponseReply:
         """The end of a stream. The SDK raises at the first event, and Codex reads the second."""
         details = error_body(error)["error"]
         fields = {key: details[key] for key in ("code", "message", "param")}
+        opening = b"" if self._sent_events else self._opening()
         self._status = "failed"
         response = self._snapshot(error={"code": "server_error", "message": str(error)})
-        return self._numbered(
+        return opening + self._numbered(
             [
                 ("error", {**fields, "error": details}),
                 ("response.failed", {"response": orjson.Fragment(response)}),
             ]
         )
+
+    def _opening(self) -> bytes:
+        start = {"response": orjson.Fragment(self._snapshot())}
+        return self._numbered([("response.created", start), ("response.in_progress", start)])
 
     def _advance(self, step: Step) -> list[Event]:
         events: list[Event] = []

@@ -58,8 +58,8 @@ def response_routes(
     async def retrieve_response(id: str, http: Request) -> Response:
         if http.query_params.get("stream", "false") != "false":
             raise unsupported("stream")
-        record = await worker.run(lambda store: store.load(presented_key(http.headers), id))
-        return Response(record.body, media_type="application/json")
+        body = await worker.run(lambda store: store.read(presented_key(http.headers), id, "body"))
+        return Response(body, media_type="application/json")
 
     @router.delete("/v1/responses/{id}")
     async def delete_response(id: str, http: Request) -> Json:

@@ -1,4 +1,7 @@
 import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
 
 import openai
 import pytest
@@ -119,3 +122,12 @@ def test_a_response_that_cannot_be_stored_is_not_reported_as_completed(serve, tm
     assert post_response(gateway, **fields).status_code == 413
     failed = response_events(post_response(gateway, stream=True, **fields))[-1]
     assert "store: false" in failed.response.error.message
+
+
+def test_a_store_of_the_first_schema_version_is_continued(serve, tmp_path, prompt_of):
+    with closing(sqlite3.connect(tmp_path / "responses.sqlite3")) as database:
+        database.executescript(Path(__file__).with_name("store_version_1.sql").read_text())
+    gateway = serve(settings=storing(tmp_path))
+    post_response(gateway, previous_response_id="resp_b").raise_for_status()
+    places = [prompt_of(gateway).index(t) for t in ("cold?", "get_weather", "3 degrees", "It is.")]
+    assert places == sorted(places)

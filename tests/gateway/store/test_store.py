@@ -37,12 +37,15 @@ def store(tmp_path, clock):
 
 
 def add(store, id, previous=None, size=0):
-    conversation = store.history("key", previous)[0] if previous else id
-    store.save("key", Record(id, conversation, previous, f"items of {id}".encode(), b"x" * size))
+    conversation = store.history("key", previous, 2**20)[0] if previous else id
+    store.save(
+        "key", Record(id, conversation, previous, f"items of {id}".encode(), b"", b"x" * size)
+    )
 
 
 def turns(store, id):
-    return [items.decode().removeprefix("items of ") for items in store.history("key", id)[1]]
+    inputs = store.history("key", id, 2**20)[1][::2]
+    return [items.decode().removeprefix("items of ") for items in inputs]
 
 
 def on_disk(folder):
@@ -56,13 +59,16 @@ def test_branches_share_their_beginning_and_a_deleted_turn_ends_what_follows_it(
     store.delete("key", "b")
     with pytest.raises(RequestError, match=r"an earlier one .* was deleted"):
         turns(store, "c")
-    assert (store.load("key", "c").previous, turns(store, "d")) == ("b", ["a", "d"])
+    assert (store.read("key", "c", "body"), turns(store, "d")) == (b"", ["a", "d"])
 
 
-def test_a_long_chain_takes_room_in_proportion_to_its_length(store):
+def test_a_long_chain_takes_room_in_proportion_and_is_read_up_to_a_limit(store):
     for number in range(2000):
-        store.save("key", Record(str(number), "0", str(number - 1) if number else None, b"i", b"b"))
-    assert len(turns(store, "1999")) == 2000
+        previous = str(number - 1) if number else None
+        store.save("key", Record(str(number), "0", previous, b"in", b"out", b""))
+    assert store.history("key", "1999", 10_000) == ("0", [b"in", b"out"] * 2000)
+    with pytest.raises(RequestError, match="holds more than"):
+        store.history("key", "1999", 9_999)
 
 
 def test_a_conversation_expires_whole_counting_from_its_last_response(store, clock, tmp_path):
@@ -72,7 +78,7 @@ def test_a_conversation_expires_whole_counting_from_its_last_response(store, clo
     add(store, "b", "a")
     clock.now += 20 * DAY
     with pytest.raises(RequestError, match="kept for 30 days"):
-        store.load("key", "old")
+        turns(store, "old")
     store.sweep()
     assert turns(store, "b") == ["a", "b"]
     assert b"items of old" not in on_disk(tmp_path / "state")
@@ -86,7 +92,7 @@ def test_the_size_cap_drops_the_stalest_conversations(store, tmp_path):
     with pytest.raises(RequestError, match="larger than the 1 MiB"):
         add(store, "vast", size=2**20)
     with pytest.raises(RequestError, match="within 1 MiB"):
-        store.load("key", "idle15")
+        turns(store, "idle15")
     assert (turns(store, "idle22"), len(turns(store, "29"))) == (["idle22"], 30)
     store.sweep()
     assert (tmp_path / "state" / FILE_NAME).stat().st_size <= 2**20
@@ -104,7 +110,7 @@ def test_a_saved_response_outlives_a_kill(tmp_path):
 import os, pathlib
 from gateway.store.responses import Record, ResponseStore, StoreSettings
 store = ResponseStore(StoreSettings(pathlib.Path({str(tmp_path)!r})))
-store.save("key", Record("a", "a", None, b"items of a", b""))
+store.save("key", Record("a", "a", None, b"items of a", b"", b""))
 os.kill(os.getpid(), {signal.SIGKILL})
 """
     assert subprocess.run([sys.executable, "-c", program]).returncode == -signal.SIGKILL
