@@ -42,6 +42,15 @@ def together(function, items):
         return list(pool.map(function, items))
 
 
+def assert_the_example_finishes(name, server):
+    example = Path(__file__).parents[2] / "examples" / name
+    environment = {**os.environ, "CALLGATE_URL": f"{server.url}/v1"}
+    output = subprocess.check_output([sys.executable, example], env=environment, text=True)
+    *calls, answer = output.strip().split("\n", 2)
+    assert [call.split("(")[0] for call in calls] == ["get_weather", "get_weather"]
+    assert "24" in answer
+
+
 class EngineContract:
     """What every engine must do with Granite."""
 
@@ -76,12 +85,7 @@ class EngineContract:
         assert 0 < sum(map(math.exp, top)) <= 1
 
     def test_the_example_finishes_its_tool_loop(self, server):
-        example = Path(__file__).parents[2] / "examples" / "tool_loop.py"
-        environment = {**os.environ, "CALLGATE_URL": f"{server.url}/v1"}
-        output = subprocess.check_output([sys.executable, example], env=environment, text=True)
-        *calls, answer = output.strip().split("\n", 2)
-        assert [call.split("(")[0] for call in calls] == ["get_weather", "get_weather"]
-        assert "24" in answer
+        assert_the_example_finishes("tool_loop.py", server)
 
 
 class TestGraniteOnVllm(EngineContract):
@@ -116,6 +120,12 @@ class TestGraniteOnVllm(EngineContract):
             assert "tool_call" not in content
             assert '"arguments"' not in content
         assert metric(server.url, INVOCATIONS, outcome="no_tool_call") - before == 12
+
+    def test_the_other_two_apis_finish_their_tool_loops(self, server):
+        examples = ["responses_loop.py", "messages_loop.py"]
+        together(lambda name: assert_the_example_finishes(name, server), examples)
+        for api in ("responses", "messages"):
+            assert metric(server.url, INVOCATIONS, request_type=api, outcome="tool_call") > 0
 
     def test_a_repeated_prompt_reports_cached_tokens(self, server):
         request = {"model": "m", "messages": [user("tide " * 300)], "max_tokens": 1}

@@ -1,5 +1,6 @@
 """Each API's spelling of the shared test data, and readers that hold a reply to its SDK's types."""
 
+import asyncio
 import json
 
 import anthropic
@@ -8,6 +9,7 @@ from anthropic.types import RawMessageStreamEvent
 from openai.types.responses import ResponseStreamEvent
 from pydantic import TypeAdapter
 
+from gateway.steps import Step, Usage
 from tests.support import OSLO, WEATHER_SCHEMA, hermes, user
 
 ABOUT = {"name": "get_weather", "description": "Get the weather in a city."}
@@ -61,3 +63,18 @@ def response_events(response):
 
 def message_events(response):
     return [_MESSAGE_EVENT.validate_python(event) for event in raw_events(response)]
+
+
+def played(write, events, finish="stop"):
+    """The reply that a writer makes of hand-made events."""
+
+    async def steps():
+        for event in events:
+            yield Step(0, [event], [])
+        yield Step(0, [], [], finish)
+        yield Usage(prompt_tokens=5, cached_tokens=3, completion_tokens=9, reasoning_tokens=4)
+
+    async def pieces():
+        return [piece async for piece in write(steps())]
+
+    return httpx.Response(200, content=b"".join(asyncio.run(pieces())))

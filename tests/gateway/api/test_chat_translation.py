@@ -1,6 +1,5 @@
 """Chat bodies as requests, and hand-made steps as Chat replies."""
 
-import asyncio
 import json
 
 import pytest
@@ -10,8 +9,8 @@ from gateway.api.chat.body import ChatBody
 from gateway.api.chat.reply import ChatReply
 from gateway.api.chat.request import to_request
 from gateway.request import AnswerFormat, CustomInput, Message, PastCall, ToolChoice
-from gateway.steps import Step, Usage
 from parsers.events import Arguments, Call, CallStart, Reasoning, Text
+from tests.gateway.api.support import played
 from tests.support import WEATHER_SCHEMA, user, weather_tool
 
 SQL = {"type": "custom", "custom": {"name": "sql"}}
@@ -27,17 +26,8 @@ def request_of(**fields):
 
 
 def reply_to(events, finish="stop", **fields):
-    async def steps():
-        for event in events:
-            yield Step(0, [event], [])
-        yield Step(0, [], [], finish)
-        yield Usage(5, 0, 9, reasoning_tokens=4)
-
-    async def pieces():
-        reply = ChatReply(body_of(**fields), request_of(**fields))
-        return [p async for p in (reply.streamed if "stream" in fields else reply.whole)(steps())]
-
-    return b"".join(asyncio.run(pieces()))
+    reply = ChatReply(body_of(**fields), request_of(**fields))
+    return played(reply.streamed if "stream" in fields else reply.whole, events, finish).content
 
 
 def deltas_of(events, **fields):
