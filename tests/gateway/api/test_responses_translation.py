@@ -1,6 +1,5 @@
 """Responses bodies as requests, and hand-made steps as responses."""
 
-
 from gateway.api.responses.body import ResponsesBody
 from gateway.api.responses.memory import Memory
 from gateway.api.responses.reply import ResponseReply
