@@ -82,10 +82,10 @@ def text_of(content: object, field: str) -> str:
         return ""
     if not isinstance(content, list):
         raise RequestError(f"{field} must be a string or a list of parts.", param=field)
-    return "\n".join([part_text(part, f"{field}[{i}]") for i, part in enumerate(content)])
+    return "\n".join([_part_text(part, f"{field}[{i}]") for i, part in enumerate(content)])
 
 
-def part_text(part: object, field: str) -> str:
+def _part_text(part: object, field: str) -> str:
     if not isinstance(part, dict) or not isinstance(kind := part.get("type"), str):
         raise RequestError(f"{field} must be an object with a type.", param=field)
     if kind not in _TEXT_KEYS:

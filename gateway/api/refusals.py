@@ -36,7 +36,6 @@ _NEUTRAL_VALUES: dict[str, object] = {
     "prompt": None,
     "prompt_logprobs": None,
     "repetition_detection": None,
-    "response_format": {"type": "text"},
     "return_prompt_text": False,
     "return_token_ids": False,
     "return_token_offsets": False,
@@ -50,6 +49,18 @@ _NEUTRAL_VALUES: dict[str, object] = {
     "vllm_xargs": {},
     "watermarking": False,
     "web_search_options": None,
+    # One API's own, which reach this list when they are sent to another.
+    "instructions": "",
+    "max_completion_tokens": None,
+    "max_output_tokens": None,
+    "max_tokens": None,
+    "n": 1,
+    "parallel_tool_calls": True,
+    "previous_response_id": None,
+    "response_format": {"type": "text"},
+    "stop": [],
+    "stop_sequences": [],
+    "system": "",
 }
 
 

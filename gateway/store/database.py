@@ -7,6 +7,8 @@ from gateway.errors import StartupError
 
 FILE_NAME = "responses.sqlite3"
 SCHEMA_VERSION = 1
+# How long to wait for another process, which may be deleting a great deal.
+_LOCK_SECONDS = 60
 
 # With these, a commit outlives the process without waiting for the disk, and what is deleted
 # is overwritten.
@@ -51,7 +53,9 @@ def open_database(folder: Path) -> sqlite3.Connection:
         # SQLite gives its side files the permissions of this one.
         path.touch(0o600)
         path.chmod(0o600)
-        database = sqlite3.connect(path, isolation_level="IMMEDIATE", check_same_thread=False)
+        database = sqlite3.connect(
+            path, _LOCK_SECONDS, isolation_level="IMMEDIATE", check_same_thread=False
+        )
         if (version := database.execute("PRAGMA user_version").fetchone()[0]) > SCHEMA_VERSION:
             database.close()
             raise sqlite3.DatabaseError(f"its schema, version {version}, needs a later callgate")

@@ -24,9 +24,9 @@ SELECT * FROM chain
 """
 _EXTEND = """
 INSERT INTO conversations VALUES (:conversation, :owner, :now, :bytes)
-ON CONFLICT DO UPDATE SET extended_at = :now, bytes = bytes + :bytes
-RETURNING bytes
+ON CONFLICT (id) DO UPDATE SET extended_at = :now, bytes = bytes + :bytes
 """
+_TOTAL = "SELECT bytes FROM conversations WHERE id = :conversation"
 _INSERT = "INSERT INTO responses VALUES (:id, :conversation, :previous, :output, :input, :body)"
 _SIZE = "length(input) + length(output) + length(body)"
 _DROP_STALEST = """
@@ -59,7 +59,8 @@ class ResponseStore:
         size = len(record.input) + len(record.output) + len(record.body)
         values = {**vars(record), "owner": _owner(key), "now": self._clock(), "bytes": size}
         with self._database as database:
-            if database.execute(_EXTEND, values).fetchone()[0] > self._max_bytes:
+            database.execute(_EXTEND, values)
+            if database.execute(_TOTAL, values).fetchone()[0] > self._max_bytes:
                 raise RequestError(
                     f"The conversation is larger than the {self._settings.max_mib:g} MiB that "
                     "this server stores. Send store: false, or start a new one.",

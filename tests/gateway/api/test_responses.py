@@ -209,6 +209,7 @@ def test_a_bad_request_names_its_own_field_before_any_stream_opens(serve, subtes
         ({"tools": TOOLS, "tool_choice": BELL}, "tool_choice", "'ring_bell'"),
         (ambiguous, "tool_choice", "Add the namespace"),
         ({"text": {"format": {"type": "json_schema"}}}, "text.format.schema", "required"),
+        ({"stop": ["."]}, "stop", "not supported"),
         ({"background": True}, "background", "not supported"),
         ({"conversation": "conv_1"}, "conversation", "not supported"),
         ({"prompt": {"id": "pmpt_1"}}, "prompt", "not supported"),
