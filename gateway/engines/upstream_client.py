@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 Json = dict[str, Any]
 
 _CONNECT_SECONDS = 5
-_HEALTH_SECONDS = 3
+_HEALTH_SECONDS = 2
 _FIRST_PAUSE_SECONDS = 0.2
 _LONGEST_PAUSE_SECONDS = 5
 
@@ -43,9 +43,14 @@ class UpstreamClient:
         self._retries = retries
 
     async def is_up(self) -> bool:
+        # vllm-router fails /health once it knows of one dead server, and until then may send
+        # /v1/models to that server. While any server is left, one of the two succeeds.
         try:
             async with self._connection() as http:
-                return (await http.get("/health", timeout=_HEALTH_SECONDS)).is_success
+                for path in ("/health", "/v1/models"):
+                    if (await http.get(path, timeout=_HEALTH_SECONDS)).is_success:
+                        return True
+                return False
         except httpx.TransportError:
             return False
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import vllm
 from vllm import AsyncEngineArgs, SamplingParams
-from vllm.exceptions import GracefulHTTPError, VLLMClientError
+from vllm.exceptions import GenerationError, GracefulHTTPError, VLLMClientError
 from vllm.inputs import tokens_input
 from vllm.lora.request import LoRARequest
 from vllm.outputs import RequestOutput
@@ -132,6 +132,8 @@ class VllmEngine(Engine):
             raise RequestError(str(error), param=getattr(error, "parameter", None)) from error
         except GracefulHTTPError as error:
             raise RequestError(str(error), status=error.http_status) from error
+        except GenerationError as error:
+            raise RequestError(f"The engine failed: {error}", status=error.status_code) from error
         except EngineDeadError as error:
             raise RequestError("The engine has died.", status=503) from error
         except EngineGenerateError as error:

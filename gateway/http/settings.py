@@ -98,8 +98,7 @@ def add_http_arguments(parser: argparse.ArgumentParser) -> None:
     flag("--disable-uvicorn-access-log", action="store_true", help="log no line for each request")
     flag(
         "--enable-log-requests",
-        action=argparse.BooleanOptionalAction,
-        default=False,
+        action="store_true",
         help="log request bodies, and the messages of unexpected errors",
     )
 

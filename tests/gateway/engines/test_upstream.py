@@ -43,15 +43,15 @@ class Vllm:
     replies: list = field(default_factory=list)
     holds_grammar: object = lambda prompt: True
     cards: object = field(default_factory=lambda: CARDS)
-    health: int = 200
+    statuses: dict = field(default_factory=lambda: {"health": 200, "models": 200})
     requests: list = field(default_factory=list)
     streaming: int = 0
     url: str = ""
 
     def app(self):
         app = FastAPI()
-        app.get("/v1/models")(lambda: {"data": self.cards})
-        app.get("/health")(lambda: Response(status_code=self.health))
+        app.get("/v1/models")(lambda: JSONResponse({"data": self.cards}, self.statuses["models"]))
+        app.get("/health")(lambda: Response(status_code=self.statuses["health"]))
         app.post("/v1/completions")(self.complete)
         return app
 
@@ -210,8 +210,11 @@ def test_leaving_aborts_upstream(vllm, events):
 
 
 def test_an_upstream_that_is_down_makes_the_gateway_unready_but_not_dead(vllm):
-    assert asyncio.run(vllm.engine().is_ready())
-    vllm.health = 503
+    # The last two are a router's with one dead server, before and after it has noticed.
+    for health, models in [(200, 200), (200, 500), (503, 200)]:
+        vllm.statuses = {"health": health, "models": models}
+        assert asyncio.run(vllm.engine().is_ready())
+    vllm.statuses = {"health": 503, "models": 503}
     absent = engine_for(f"http://user:sesame@127.0.0.1:{free_port()} --upstream-retries 0")
     for engine in (vllm.engine(), absent):
         assert (asyncio.run(engine.is_healthy()), asyncio.run(engine.is_ready())) == (True, False)

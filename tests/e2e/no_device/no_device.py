@@ -1,0 +1,12 @@
+"""A vLLM platform plugin for a front end whose engine is elsewhere. It runs no model."""
+
+from vllm.platforms.interface import Platform, PlatformEnum
+
+
+def register():
+    return "no_device.NoDevice"
+
+
+class NoDevice(Platform):
+    _enum = PlatformEnum.OOT
+    device_name = device_type = "cpu"
