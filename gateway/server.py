@@ -26,6 +26,7 @@ from gateway.loading import load_pipeline
 from gateway.logs import log_config
 from gateway.pipeline import Pipeline
 from gateway.settings import Settings
+from gateway.store.database import open_database
 
 _OPEN_FILES = 65535
 # Longer than load balancers keep an idle connection, so that they are the ones to close it.
@@ -43,6 +44,10 @@ def serve(settings: Settings, create_engine: Callable[[], Engine]) -> None:
     _allow_many_connections()
     with _bind(settings.host, settings.port) as listener:
         _check_exposure(listener, http)
+        if http.tls:
+            server_context(http.tls)
+        if settings.store:
+            open_database(settings.store.folder).close()
         try:
             pipeline = load_pipeline(settings, create_engine())
         # What transformers and vLLM raise for a model or a setting that they cannot use.
@@ -121,8 +126,6 @@ def _check_exposure(listener: socket.socket, http: HttpSettings) -> None:
             f"On {address}, anyone on the network could use this server. Pass --api-key or set "
             "VLLM_API_KEY, or pass --no-auth if something in front of it checks callers."
         )
-    if http.tls:
-        server_context(http.tls)
 
 
 def _with_adapters(settings: Settings, adapters: tuple[str, ...]) -> Settings:

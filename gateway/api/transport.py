@@ -66,7 +66,7 @@ async def read_body(request: Request, model: type[Body]) -> Body:
     if request.headers.get("content-type", "").split(";")[0].strip().lower() != "application/json":
         raise RequestError("Send the header Content-Type: application/json.", status=415)
     body = await _receive_body(request)
-    if _has_too_many_values(body):
+    if has_too_many_values(body):
         raise RequestError(f"The body holds more than {MAX_BODY_VALUES:,} JSON values.", status=413)
     try:
         data = pydantic_core.from_json(body.removeprefix(codecs.BOM_UTF8), allow_inf_nan=False)
@@ -95,7 +95,7 @@ async def _receive_body(request: Request) -> bytes:
     raise RequestError(f"The body is larger than {MAX_BODY_BYTES >> 20} MiB.", status=413)
 
 
-def _has_too_many_values(body: bytes) -> bool:
+def has_too_many_values(body: bytes) -> bool:
     """Judged without parsing: outside strings, a comma or an opening bracket leads each value."""
     if len(body) <= MAX_BODY_VALUES:
         return False
