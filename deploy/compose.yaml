@@ -1,11 +1,19 @@
+name: callgate
+
 services:
   callgate:
-    build: ..
+    build: {context: .., target: gpu}
     command: ["${MODEL:-ibm-granite/granite-4.0-350m}"]
-    # callgate has no authentication, so the port is published on this host only.
     ports: ["127.0.0.1:8000:8000"]
-    environment: [HF_TOKEN]
-    volumes: ["models:/root/.cache/huggingface"]
+    environment:
+      VLLM_API_KEY: ${VLLM_API_KEY:?the key that clients must present}
+      HF_TOKEN:
+    # Downloaded models, compiled kernels and stored responses.
+    volumes: ["data:/data"]
+    init: true
+    restart: unless-stopped
+    # Longer than --shutdown-timeout.
+    stop_grace_period: 45s
     # vLLM's workers exchange tensors through shared memory.
     shm_size: 8gb
     deploy:
@@ -14,5 +22,28 @@ services:
           devices:
             - {driver: nvidia, count: all, capabilities: [gpu]}
 
+  prometheus:
+    image: prom/prometheus:v3.5.0
+    ports: ["127.0.0.1:9090:9090"]
+    volumes:
+      - ./compose/prometheus.yaml:/etc/prometheus/prometheus.yml:ro
+      - ./helm/monitoring/alerts.yaml:/etc/prometheus/alerts.yaml:ro
+      - prometheus:/prometheus
+    restart: unless-stopped
+
+  grafana:
+    image: grafana/grafana:12.1.0
+    ports: ["127.0.0.1:3000:3000"]
+    environment:
+      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?the password of Grafana's admin}
+    volumes:
+      - ./compose/grafana-datasource.yaml:/etc/grafana/provisioning/datasources/callgate.yaml:ro
+      - ./compose/grafana-dashboards.yaml:/etc/grafana/provisioning/dashboards/callgate.yaml:ro
+      - ./helm/monitoring/dashboard.json:/etc/grafana/dashboards/callgate.json:ro
+      - grafana:/var/lib/grafana
+    restart: unless-stopped
+
 volumes:
-  models:
+  data:
+  prometheus:
+  grafana:

@@ -11,6 +11,9 @@ import uvicorn
 from tests.support import user, wait_until
 
 CHAT = "/v1/chat/completions"
+CHAT_HEAD = (
+    f"POST {CHAT} HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\n".encode()
+)
 HI = {"messages": [user("Hi")]}
 
 
@@ -31,6 +34,10 @@ def in_thread(config):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
+
+
+def raw_request(body):
+    return CHAT_HEAD + b"content-length: %d\r\n\r\n%b" % (len(body), body)
 
 
 def endless(job):

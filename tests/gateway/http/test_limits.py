@@ -5,11 +5,10 @@ import pytest
 
 from gateway.api.transport import MAX_BODY_BYTES, MAX_BODY_VALUES
 from gateway.errors import RequestError
-from tests.serving import CHAT, HI, endless, last_event
+from tests.serving import CHAT, CHAT_HEAD, HI, endless, last_event, raw_request
 from tests.support import metric, tool, wait_until
 
 JSON = {"content-type": "application/json"}
-HEAD = f"POST {CHAT} HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\n".encode()
 
 
 def answer_to(gateway, data):
@@ -34,6 +33,13 @@ def test_requests_beyond_the_limit_get_a_429_until_one_leaves(guarded):
     assert metric(gateway.url, "callgate_refusals_total", reason="overloaded") == 1
 
 
+def test_each_choice_counts_as_a_request(guarded):
+    gateway = guarded(endless, pause=0.02, limits={"requests_in_flight": 4})
+    with gateway.stream(n=3):
+        statuses = [gateway.post(n=n, max_tokens=1).status_code for n in (5, 2, 1)]
+    assert statuses == [400, 429, 200]
+
+
 def test_bodies_in_flight_share_one_budget(guarded):
     gateway = guarded(endless, pause=0.02, limits={"body_bytes_in_flight": 2**20})
     padding = "x" * 600_000
@@ -47,7 +53,7 @@ def test_bodies_in_flight_share_one_budget(guarded):
 
 def test_a_large_body_is_refused_unread_or_as_it_arrives(guarded):
     gateway = guarded()
-    declared = HEAD + b"connection: close\r\ncontent-length: %d\r\n\r\n" % (MAX_BODY_BYTES + 1)
+    declared = CHAT_HEAD + b"connection: close\r\ncontent-length: %d\r\n\r\n" % (MAX_BODY_BYTES + 1)
     assert answer_to(gateway, declared).startswith("HTTP/1.1 413")
     whole = json.dumps(HI).encode().ljust(MAX_BODY_BYTES)
     for chunks, status in [([whole], 200), ([whole, b" "], 413)]:
@@ -81,13 +87,13 @@ def test_nesting_is_served_up_to_the_limit_and_refused_beyond(guarded):
 
 
 def test_endless_headers_are_refused(guarded):
-    assert "larger than 64 KiB" in answer_to(guarded(), HEAD + b"x: " + b"y" * 2**16)
+    assert "larger than 64 KiB" in answer_to(guarded(), CHAT_HEAD + b"x: " + b"y" * 2**16)
 
 
 def test_a_request_that_never_arrives_is_dropped(guarded):
     gateway = guarded(limits={"client_seconds": 0.3})
     assert answer_to(gateway, b"") == ""
-    for beginning in (HEAD, HEAD + b"content-length: 9\r\n\r\n{"):
+    for beginning in (CHAT_HEAD, CHAT_HEAD + b"content-length: 9\r\n\r\n{"):
         assert "did not arrive whole" in answer_to(gateway, beginning)
     wait_until(lambda: in_flight(gateway) == 0)
 
@@ -104,7 +110,7 @@ def test_a_reader_that_stops_holds_the_engine_back_and_is_then_dropped(guarded, 
     gateway = guarded(script, limits={"client_seconds": 0.5})
     body = json.dumps({**HI, "stream": True, "n": 64, "logprobs": True}).encode()
     with socket.create_connection(("127.0.0.1", gateway.port)) as connection:
-        connection.sendall(HEAD + b"content-length: %d\r\n\r\n%b" % (len(body), body))
+        connection.sendall(raw_request(body))
         wait_until(lambda: metric(gateway.url, "callgate_requests_total", status="disconnected"))
     assert gateway.engine.running == 0
     assert len(produced) < 64 * 2000 / 4

@@ -1,0 +1,67 @@
+"""The real server on a scripted engine, with capped memory, for the soak and the limit checks."""
+
+import argparse
+import re
+import resource
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import repeat
+from pathlib import Path
+
+import psutil
+from prometheus_client import Gauge
+from transformers import AutoTokenizer
+
+from gateway.engines.protocol import ModelInfo, TokenizerSource
+from gateway.engines.scripted import Job, ScriptedEngine
+from gateway.server import serve
+from gateway.settings import add_serve_arguments, read_settings
+from tests.processes import SERVING, running
+from tests.support import GRANITE, hermes
+
+MEMORY_CAP_BYTES = 6 * 2**30
+SEQUENCES = "scripted_sequences_running"
+
+
+def text_for(number: int) -> str:
+    return " ".join(f"{word} {number + place}" for place, word in enumerate(["ebb", "flöd", "潮"]))
+
+
+def arguments_for(number: int) -> dict[str, str]:
+    return {"city": f"Town {number}", "unit": "c"}
+
+
+@contextmanager
+def scripted_server(seconds_per_token: float) -> Iterator[tuple[psutil.Process, str]]:
+    """It answers "Question N" with that number's text and call, and anything else without end."""
+    command = [sys.executable, "-m", "benchmarks.scripted_server", str(seconds_per_token)]
+    with tempfile.TemporaryDirectory() as folder, running(command, Path(folder)) as server:
+        yield server.process, server.wait_for(SERVING)[1]
+        if "Traceback" in (log := server.log.read_text()):
+            sys.exit(log[log.index("Traceback") :][:5000])
+
+
+def main() -> None:
+    resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP_BYTES, MEMORY_CAP_BYTES))
+    tokenizer = AutoTokenizer.from_pretrained(GRANITE)
+
+    def script(job: Job) -> Iterable[int]:
+        question = re.search(r"Question (\d+)", tokenizer.decode(job.prompt[-20:]))
+        if question is None:
+            return repeat(100)
+        number = int(question[1])
+        return tokenizer.encode(text_for(number) + hermes("get_weather", arguments_for(number)))
+
+    source, info = TokenizerSource(GRANITE), ModelInfo(context_length=131_072)
+    engine = ScriptedEngine(source, info, tokenizer.eos_token_id, script, float(sys.argv[1]))
+    Gauge(SEQUENCES, "What the engine has not let go of.").set_function(lambda: engine.running)
+    parser = argparse.ArgumentParser()
+    add_serve_arguments(parser)
+    flags = ["--port", "0", "--served-model-name", "m"]
+    serve(read_settings(parser.parse_args(flags)), lambda: engine)
+
+
+if __name__ == "__main__":
+    main()
