@@ -1,33 +1,133 @@
-"""The grammar of one call's arguments."""
+"""The rules for one call's arguments, in a format's own syntax."""
 
-from typing import Any
+from dataclasses import dataclass, replace
 
-import xgrammar
+from grammars.characters import Raw
+from grammars.effort import Effort, Workshop
+from grammars.keys import bare_key
+from grammars.markup import marker
+from grammars.members import members_rule
+from grammars.rules import EMPTY, Rules, TooCostly, literal
+from grammars.strings import string_rule
+from grammars.values import Literals, Values
+from parsers.branches import Keyword
+from parsers.description import (
+    ArgumentSyntax,
+    GemmaArguments,
+    JsonArguments,
+    PythonArguments,
+    TaggedArguments,
+)
+from parsers.shapes import ANYTHING, Array, Constants, Object, Option, Shape, String
 
-from grammars.tag import Node, tag_text
-
-Schema = dict[str, Any]
-
-ANY_OBJECT: Schema = {"type": "object"}
-
-# Room for indented JSON, but none for a model to loop in.
-MAX_WHITESPACE = 32
+# In running text a closing tag is part of the value. Before any of these it ends the value.
+_AFTER_CLOSER = ("\n", "\r", "\t", "<", " <", "  ", " \n", " \r", " \t")
 
 
-def arguments_node(schema: Schema) -> Node:
-    # Arguments are an object whether or not the schema says so.
-    object_schema = {**schema, "type": "object"}
-    return {
-        "type": "json_schema",
-        "json_schema": object_schema,
-        "max_whitespace_cnt": MAX_WHITESPACE,
-    }
+@dataclass(frozen=True)
+class Fragment:
+    """A part of a grammar."""
+
+    root: str
+    rules: Rules
+    # The keywords of the shape that the rules do not hold.
+    loose: frozenset[Keyword]
 
 
-def why_not_compilable(schema: Schema) -> str | None:
+def arguments_fragment(
+    shape: Shape, syntax: ArgumentSyntax, effort: Effort, identity: str
+) -> Fragment | None:
+    """None if the effort's budget is too small. Python's arguments start after their bracket."""
+    shop = Workshop(Rules(effort.budget), effort, f"{identity} {effort}")
     try:
-        xgrammar.Grammar.from_structural_tag(tag_text(arguments_node(schema)))
-    except RuntimeError as error:
-        # The message starts with a time and a place in xgrammar's source.
-        return str(error).split(": ", 1)[-1].strip()
-    return None
+        root = _arguments(shop, shape, syntax)
+    except (TooCostly, RecursionError):
+        return None
+    return Fragment(root, shop.rules, frozenset(shop.loose))
+
+
+def _arguments(shop: Workshop, shape: Shape, syntax: ArgumentSyntax) -> str:
+    rules, objects = shop.rules, shape.all(Object)
+    match syntax:
+        case JsonArguments():
+            return Values(shop, Literals()).value(shape)
+        case GemmaArguments(delimiter):
+            return Values(shop, Literals(delimiter=delimiter)).value(shape)
+        case PythonArguments():
+            values = Values(shop, Literals(python=True))
+            members = (values.bare_members(option, shape.path, "=", ")") for option in objects)
+            return rules.add(f"{rules.gap()} {rules.either(members)}")
+        case TaggedArguments():
+            # Each value is read by its key alone, before it is known which object it is in.
+            shop.hold(len(objects) == 1, "anyOf", shape.path)
+            tagged = _Tagged(shop, syntax)
+            return rules.either(tagged.members(option, shape.path) for option in objects)
+
+
+class _Tagged:
+    def __init__(self, shop: Workshop, syntax: TaggedArguments) -> None:
+        self._shop = shop
+        self._rules = shop.rules
+        self._syntax = syntax
+        self._values = Values(shop, Literals(python=True))
+        self._raw = Raw(tuple(syntax.close + after for after in _AFTER_CLOSER))
+
+    def members(self, option: Object, path: str) -> str:
+        members = {
+            key: self._member(literal(key), shape)
+            for key, shape in option.properties.items()
+            if shape.options
+        }
+        other_key = bare_key(self._shop, option, path, self._syntax.key.close[0])
+        other = self._member(other_key, option.others) if other_key and option.others else None
+        return members_rule(self._shop, option, path, members, other, EMPTY, EMPTY)
+
+    def _member(self, key: str, shape: Shape) -> str:
+        rules, syntax = self._rules, self._syntax
+        value = rules.either(self._value(shape))
+        closing = rules.add(marker(rules, syntax.close + syntax.after))
+        return rules.add(f"{rules.add(marker(rules, syntax.key.open))} {key} {value} {closing}")
+
+    def _value(self, shape: Shape) -> list[str]:
+        rules, syntax, gap = self._rules, self._syntax, self._rules.gap()
+        before_text = rules.add(marker(rules, syntax.key.close))
+        ways = [f"{before_text} {text}" for text in self._texts(shape)]
+        others = [other for option in shape.options for other in _less_strings(option)]
+        if others and not syntax.json_key_close:
+            if shape.has_strings:
+                self._note_ambiguity(shape, others)
+            if String() in shape.options:
+                return ways
+        if others:
+            before = rules.add(marker(rules, syntax.json_key_close or syntax.key.close))
+            ways.append(f"{before} {gap} {self._values.any_of(others, shape.path)} {gap}")
+        return ways
+
+    def _texts(self, shape: Shape) -> list[str]:
+        shop, rules = self._shop, self._rules
+        padding = literal(self._syntax.padding)
+        strings = shape.all(String)
+        if names := [value for value in shape.constants if isinstance(value, str)]:
+            listed = shop.attempt(lambda: rules.words(names))
+            shop.hold(
+                listed and not any(self._syntax.close in n for n in names), "enum", shape.path
+            )
+            strings += [] if listed else [String()]
+        else:
+            listed = None
+        if String() in strings:
+            return [string_rule(shop, String(), self._raw, shape.path)]
+        texts = [string_rule(shop, string, self._raw, shape.path) for string in strings]
+        return [f"{padding} {text} {padding}" for text in texts + [listed] * bool(listed)]
+
+    def _note_ambiguity(self, shape: Shape, others: list[Option]) -> None:
+        """Text that looks like an array or an object is read as one, whatever is in it."""
+        containers = (option for option in others if isinstance(option, Array | Object))
+        self._shop.hold(all(c in ANYTHING.options for c in containers), "type", shape.path)
+
+
+def _less_strings(option: Option) -> list[Option]:
+    if isinstance(option, Constants):
+        values = tuple(value for value in option.values if not isinstance(value, str))
+        return [replace(option, values=values)] if values else []
+    return [] if isinstance(option, String) else [option]

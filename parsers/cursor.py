@@ -1,15 +1,18 @@
 """A position in text that is still arriving.
 
 Readers are generators that yield when they need more text. They read like a plain recursive
-parser and never go back over what they have consumed.
+parser, and go back only to a mark, a bounded number of times.
 """
 
 import re
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Iterable
 from typing import TypeAlias, TypeVar
+
+from parsers.description import words
 
 T = TypeVar("T")
 Reading: TypeAlias = Generator[None, None, T]
+Write: TypeAlias = Callable[[str], None]
 
 _SPACE = re.compile(r"\s*")
 
@@ -27,13 +30,29 @@ class Cursor:
         self.text = ""
         self.position = 0
         self.ended = False
+        # Whether the token limit ended the text, and not the model.
+        self.cut = False
+        self._dropped = 0
         self._mark = 0
         self._marked_earlier: list[str] = []
+        self._run: tuple[Callable[[str], object], Write] | None = None
 
-    def push(self, piece: str) -> None:
-        self._marked_earlier.append(self.text[self._mark : self.position])
-        self.text = self.text[self.position :] + piece
-        self._mark = self.position = 0
+    @property
+    def offset(self) -> int:
+        """How many characters of the whole output have been consumed."""
+        return self._dropped + self.position
+
+    def push(self, piece: str) -> bool:
+        """Add text, and return whether the reader has to wake up for it."""
+        if self._run and piece and self._run[0](piece):
+            self._marked_earlier.append(piece)
+            self._dropped += len(piece)
+            self._run[1](piece)
+            return False
+        self._run = None
+        self._drop_consumed()
+        self.text += piece
+        return True
 
     def mark(self) -> None:
         self._mark = self.position
@@ -42,39 +61,89 @@ class Cursor:
     def consumed_since_mark(self) -> str:
         return "".join(self._marked_earlier) + self.text[self._mark : self.position]
 
+    def rewind(self) -> None:
+        """Go back to the mark."""
+        if earlier := "".join(self._marked_earlier):
+            self.text = earlier + self.text
+            self._dropped -= len(earlier)
+            self._marked_earlier.clear()
+        self.position = self._mark
+
     def take(self, end: int) -> str:
         taken, self.position = self.text[self.position : end], end
         return taken
-
-    def end_of(self, run: re.Pattern[str]) -> int:
-        """Where a run of the pattern, starting at the cursor, ends in the text so far."""
-        match = run.match(self.text, self.position)
-        return match.end() if match else self.position
 
     def wait(self) -> Reading[None]:
         if self.ended:
             raise EndOfText
         yield
 
+    def copy_run(self, run: re.Pattern[str], write: Write) -> Reading[str]:
+        """Write the longest run of the pattern, and return the character after it.
+
+        Most tokens fall inside such a run, and `push` writes those without waking the reader.
+        """
+        while True:
+            if (match := run.match(self.text, self.position)) and match[0]:
+                self.position = match.end()
+                write(match[0])
+            if self.position < len(self.text):
+                return self.text[self.position]
+            if self.ended:
+                raise EndOfText
+            self._drop_consumed()
+            self._run = (run.fullmatch, write)
+            yield
+
+    def read_run(self, run: re.Pattern[str]) -> Reading[str]:
+        pieces: list[str] = []
+        yield from self.copy_run(run, pieces.append)
+        return "".join(pieces)
+
     def peek(self) -> Reading[str]:
         """Skip whitespace and return the next character without consuming it."""
         while True:
-            self.position = self.end_of(_SPACE)
-            if self.position < len(self.text):
-                return self.text[self.position]
-            yield from self.wait()
+            character = self.text[self.position : self.position + 1]
+            if character and not character.isspace():
+                return character
+            if character and (space := _SPACE.match(self.text, self.position)):
+                self.position = space.end()
+            elif self.ended:
+                raise EndOfText
+            else:
+                yield
 
-    def accept(self, marker: str) -> Reading[bool]:
-        """Consume the marker if it comes next. An empty marker always does."""
-        if marker := marker.strip():
-            yield from self.peek()
-        while not self.text.startswith(marker, self.position):
-            if not marker.startswith(self.text[self.position : self.position + len(marker)]):
+    def sees(self, text: str) -> Reading[bool]:
+        """Whether exactly this text comes next."""
+        while not self.text.startswith(text, self.position):
+            if not text.startswith(self.text[self.position : self.position + len(text)]):
                 return False
             yield from self.wait()
-        self.position += len(marker)
+        return True
+
+    def accept(self, word: str) -> Reading[bool]:
+        """Skip whitespace, and consume the word if it comes next."""
+        if (yield from self.peek()) != word[0] or not (yield from self.sees(word)):
+            return False
+        self.position += len(word)
         return True
 
     def expect(self, marker: str) -> Reading[None]:
-        if not (yield from self.accept(marker)):
-            raise Malformed(f"expected {marker.strip()}")
+        for word in words(marker):
+            if not (yield from self.accept(word)):
+                raise Malformed(f"expected {word}")
+
+    def choose(self, candidates: Iterable[str]) -> Reading[str | None]:
+        """Consume the longest of the candidates that comes next."""
+        first = yield from self.peek()
+        for candidate in sorted((c for c in candidates if c[0] == first), key=len, reverse=True):
+            if (yield from self.sees(candidate)):
+                self.position += len(candidate)
+                return candidate
+        return None
+
+    def _drop_consumed(self) -> None:
+        self._marked_earlier.append(self.text[self._mark : self.position])
+        self._dropped += self.position
+        self.text = self.text[self.position :]
+        self._mark = self.position = 0

@@ -1,20 +1,43 @@
 """The parts from which a format is described.
 
-Every format is one envelope, in which any marker may be empty:
+Every spelling is one envelope, in which any marker may be empty:
 
-    section.open (call.open HEAD call.close){separator} section.close
+    section.open (call.open HEAD ARGUMENTS call.close){separator} section.close stop
 
-Markers are given in their canonical spelling, which the writer and the grammar use. The reader
-takes any whitespace, or none, around them.
+Markers are given as the model's template writes them. The reader takes any whitespace, or none,
+between their words; the grammar takes some where the template has some, and beside brackets.
 """
 
+import re
 from dataclasses import dataclass, field
+from functools import cache, cached_property
+
+_TAG = r"<[^<>\s]+>|\[[A-Z_]+\]"
+_WORD = re.compile(rf"{_TAG}|[\[\]{{}},:]|\S[^\s<\[\]{{}},:]*")
+
+
+@cache
+def words(marker: str) -> tuple[str, ...]:
+    """A marker's tags, brackets and other runs of text."""
+    return tuple(_WORD.findall(marker))
 
 
 @dataclass(frozen=True)
 class Wrapper:
     open: str = ""
     close: str = ""
+
+
+@dataclass(frozen=True)
+class CallId:
+    """An id that the model writes into a call. Clients get ids of ours instead."""
+
+    # Its key in a `JsonHead`, or what parts it from the name in a `NameHead`.
+    label: str
+    # `index` counts calls across the conversation.
+    template: str = "{index}"
+    pattern: str = "[0-9]{1,6}"
+    before_name: bool = False
 
 
 @dataclass(frozen=True)
@@ -27,20 +50,133 @@ class JsonHead:
 
 
 @dataclass(frozen=True)
-class Format:
-    names: tuple[str, ...]
+class NameHead:
+    """A call that starts with its bare name. `end` stands between that and the arguments."""
+
+    end: str = ""
+    # What may come between the name and `end`. If there are any, the reader skips whatever does.
+    fillers: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class JsonArguments:
+    """`{"a": "x", "n": 1}`"""
+
+
+@dataclass(frozen=True)
+class PythonArguments:
+    """`(a="x", n=1)`, with Python's literals or JSON's."""
+
+
+@dataclass(frozen=True)
+class GemmaArguments:
+    """`{a:DxD,n:1}`, with bare keys, and strings between delimiters and without escapes."""
+
+    delimiter: str
+
+
+@dataclass(frozen=True)
+class TaggedArguments:
+    """`key.open a key.close padding x padding close after`, once for each argument.
+
+    A string is written as it is and anything else as JSON, so only the schema tells them apart,
+    unless the format marks JSON values with a `json_key_close` of their own.
+    """
+
+    key: Wrapper
+    close: str
+    padding: str = ""
+    after: str = ""
+    json_key_close: str = ""
+
+
+ArgumentSyntax = JsonArguments | PythonArguments | GemmaArguments | TaggedArguments
+
+
+@dataclass(frozen=True)
+class Spelling:
     section: Wrapper = field(default_factory=Wrapper)
     call: Wrapper = field(default_factory=Wrapper)
     separator: str = ""
-    head: JsonHead = field(default_factory=JsonHead)
+    head: JsonHead | NameHead = field(default_factory=JsonHead)
+    arguments: ArgumentSyntax = field(default_factory=JsonArguments)
+    id: CallId | None = None
+    # A last marker that may be a stop token, which no grammar can demand.
+    stop: str = ""
+    # For an opener that plain text has too. It counts only where the answer begins, and only if
+    # the name of a tool follows.
+    only_at_start: bool = False
+    # Set this where the first word is too little to tell a call by.
+    long_opener: str = ""
 
-    @property
+    def __post_init__(self) -> None:
+        if isinstance(self.head, JsonHead) and not isinstance(self.arguments, JsonArguments):
+            raise ValueError("a JsonHead takes JsonArguments")
+        if not self.opener:
+            raise ValueError("a spelling needs section.open, call.open or a JsonHead")
+
+    @cached_property
+    def opening(self) -> str:
+        """All the fixed text before the first call's head."""
+        return self.section.open + self.call.open
+
+    @cached_property
     def opener(self) -> str:
         """The text that ends a plain answer and starts calls, for reader and grammar alike."""
-        return (self.section.open or self.call.open).strip()
+        brace = "{" if isinstance(self.head, JsonHead) else ""
+        return self.long_opener or next(iter(words(self.opening)), brace)
 
-    @property
+
+@dataclass(frozen=True)
+class Thinking:
+    """How a checkpoint sets its reasoning, and then its answer, apart."""
+
+    names: tuple[str, ...] = ()
+    spellings: tuple[Wrapper, ...] = ()
+    answer: Wrapper = field(default_factory=Wrapper)
+    answer_wraps_calls: bool = False
+    # Whether reasoning may begin again once the answer has.
+    recurs: bool = False
+
+    @cached_property
     def markers(self) -> tuple[str, ...]:
-        """All the markup, none of which belongs in a plain answer."""
-        spellings = (self.section.open, self.call.open, self.call.close, self.section.close)
-        return tuple(marker for spelling in spellings if (marker := spelling.strip()))
+        wrappers = (*self.spellings, self.answer)
+        return tuple(filter(None, (m.strip() for w in wrappers for m in (w.open, w.close))))
+
+
+@dataclass(frozen=True)
+class Format:
+    names: tuple[str, ...]
+    # The first is the one that the writer uses.
+    spellings: tuple[Spelling, ...]
+    # Set where the family has markers of its own, so that none need to be detected.
+    thinking: Thinking | None = None
+    # Markup that is left out of the answer, from `open` to `close`.
+    hidden: tuple[Wrapper, ...] = ()
+    single_call: bool = False
+    # What the template needs the ids of past calls to look like, from `name` and `index`.
+    history_id: str = ""
+
+    def __post_init__(self) -> None:
+        if len({spelling.arguments for spelling in self.spellings}) != 1:
+            raise ValueError("a format needs spellings, all with the same syntax for arguments")
+
+    @cached_property
+    def markup(self) -> str:
+        """Every tag in the description, to tell which of a tokenizer's tokens are markup."""
+        return " ".join(re.findall(_TAG, repr(self)))
+
+    @cached_property
+    def openers(self) -> tuple[str, ...]:
+        """What starts calls anywhere in an answer."""
+        return tuple(dict.fromkeys(s.opener for s in self.spellings if not s.only_at_start))
+
+    def opened_by(self, opener: str) -> list[Spelling]:
+        return [s for s in self.spellings if s.opener == opener and not s.only_at_start]
+
+    @cached_property
+    def closers(self) -> tuple[str, ...]:
+        """The tags that end calls, which belong in no plain answer."""
+        endings = (s.call.close + s.section.close for s in self.spellings if not s.only_at_start)
+        last = (word for ending in endings for word in words(ending)[-1:])
+        return tuple(dict.fromkeys(word for word in last if re.fullmatch(_TAG, word)))

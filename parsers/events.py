@@ -1,30 +1,42 @@
 """What the reader finds in a model's output, and the whole answer that it adds up to."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
+from parsers.description import Spelling
 
-@dataclass(frozen=True, slots=True)
+
+# One of these three is made for nearly every token, and freezing would double what that costs.
+@dataclass(slots=True)
 class Text:
     text: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Reasoning:
     text: str
+
+
+@dataclass(slots=True)
+class Arguments:
+    """The next piece of the open call's JSON. The last piece comes only with the whole `Call`."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class NameEnd:
+    """The place in the output after a call's name, from which its arguments can be redone."""
+
+    offset: int
+    spelling: Spelling
 
 
 @dataclass(frozen=True, slots=True)
 class CallStart:
     name: str
-
-
-@dataclass(frozen=True, slots=True)
-class Arguments:
-    """The next piece of the open call's JSON. The last piece comes only with the whole `Call`."""
-
-    text: str
+    name_end: NameEnd | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, slots=True)

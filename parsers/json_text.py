@@ -2,16 +2,13 @@
 
 import json
 import re
-from collections.abc import Callable
 from typing import Any
 
-from parsers.cursor import Cursor, Malformed, Reading
+from parsers.cursor import Cursor, Malformed, Reading, Write
 
 _STRING_RUN = re.compile(r'(?:[^"\\\x00-\x1f]++|\\.)*+', re.DOTALL)
 # What may stand between strings and braces. `parse` checks its order once the call is whole.
 _BARE_RUN = re.compile(r"[ \t\r\n\[\],:0-9+\-.Eaeflnrstu]*")
-
-Write = Callable[[str], None]
 
 
 def parse(text: str) -> Any:
@@ -19,6 +16,11 @@ def parse(text: str) -> Any:
         return json.loads(text)
     except (ValueError, RecursionError):
         raise Malformed("invalid JSON") from None
+
+
+def escaped(text: str) -> str:
+    """The text as it stands between the quotes of a JSON string."""
+    return json.encoder.encode_basestring(text)[1:-1]
 
 
 def read_string(cursor: Cursor) -> Reading[str]:
@@ -33,18 +35,26 @@ def read_string(cursor: Cursor) -> Reading[str]:
     return value
 
 
-def copy_open_object(cursor: Cursor, write: Write) -> Reading[None]:
-    """Consume an object, and write all of it but its last brace."""
+def copy_open_arguments(cursor: Cursor, write: Write) -> Reading[None]:
+    """Consume a call's arguments, and write all of them but their last brace."""
+    if (yield from cursor.peek()) == '"':
+        # Granite sometimes writes the arguments as a string that holds their JSON.
+        quoted = (yield from read_string(cursor)).strip() or "{}"
+        if not isinstance(parse(quoted), dict):
+            raise Malformed("the arguments are not an object")
+        write(quoted.removesuffix("}"))
+    elif (yield from cursor.accept("null")):
+        write("{")
+    else:
+        yield from _copy_open_object(cursor, write)
+
+
+def _copy_open_object(cursor: Cursor, write: Write) -> Reading[None]:
     yield from cursor.expect("{")
     write("{")
     depth = 1
     while True:
-        if run := cursor.take(cursor.end_of(_BARE_RUN)):
-            write(run)
-        if cursor.position == len(cursor.text):
-            yield from cursor.wait()
-            continue
-        character = cursor.text[cursor.position]
+        character = yield from cursor.copy_run(_BARE_RUN, write)
         if character not in '"{}':
             raise Malformed("invalid JSON")
         cursor.position += 1
@@ -58,15 +68,13 @@ def copy_open_object(cursor: Cursor, write: Write) -> Reading[None]:
 
 def _copy_rest_of_string(cursor: Cursor, write: Write) -> Reading[None]:
     while True:
-        if run := cursor.take(cursor.end_of(_STRING_RUN)):
-            write(run)
-        character = cursor.text[cursor.position : cursor.position + 1]
-        if character in ("", "\\"):
+        character = yield from cursor.copy_run(_STRING_RUN, write)
+        if character == "\\":
             yield from cursor.wait()
             continue
         cursor.position += 1
         if character == '"':
             write(character)
             return
-        # Models write raw newlines and tabs in strings, and xgrammar admits some of them.
-        write(json.dumps(character)[1:-1])
+        # Models write raw newlines and tabs in strings.
+        write(escaped(character))

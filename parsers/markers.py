@@ -1,28 +1,34 @@
 """Searching for fixed strings in text that is still arriving."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class Markers:
     def __init__(self, markers: Iterable[str]) -> None:
-        self._markers = tuple(markers)
-        self._longest = max(map(len, self._markers), default=0)
-        first_letters = "|".join({re.escape(marker[0]) for marker in self._markers})
+        self.markers = tuple(sorted(markers, key=len, reverse=True))
+        self._longest = max(map(len, self.markers), default=0)
+        first_letters = "|".join(sorted({re.escape(marker[0]) for marker in self.markers}))
         self._candidates = re.compile(first_letters or "(?!)")
 
     def find(self, text: str, start: int = 0, *, final: bool = False) -> tuple[int, str | None]:
-        """Return where the text that is free of markers ends, and the marker that stands there.
+        """Return where the text that is free of markers ends, and the longest marker there.
 
         Unless the text is `final`, a tail that may yet grow into a marker is not free.
         """
         while candidate := self._candidates.search(text, start):
             at = candidate.start()
-            if text.startswith(self._markers, at):
-                return at, next(m for m in self._markers if text.startswith(m, at))
             if not final and len(text) - at < self._longest:
                 tail = text[at:]
-                if any(marker.startswith(tail) for marker in self._markers):
+                if any(marker.startswith(tail) and marker != tail for marker in self.markers):
                     return at, None
+            if text.startswith(self.markers, at):
+                return at, next(marker for marker in self.markers if text.startswith(marker, at))
             start = at + 1
         return len(text), None
+
+
+def shared_length(one: Sequence[object], other: Sequence[object]) -> int:
+    """The length of the start that they have in common."""
+    differences = (at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differences, min(len(one), len(other)))

@@ -1,116 +1,221 @@
 """The one reader: a model's output in, in pieces of any size, and events out."""
 
-from collections.abc import Collection
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
-from parsers.cursor import Cursor, EndOfText, Malformed, Reading
-from parsers.description import Format
-from parsers.events import CallFailed, Event, Text
-from parsers.json_call import read_json_call
+from parsers.cursor import Cursor, EndOfText, Malformed, Reading, Write
+from parsers.description import Format, Spelling
+from parsers.events import CallFailed, CallStart, Event, Reasoning, Text
 from parsers.markers import Markers
+from parsers.section import SectionReader
+from parsers.shapes import Shape
+from parsers.spacing import Spacing
+from parsers.thinking import TurnStart
+
+_markers = lru_cache(maxsize=256)(Markers)
+_NO_REASONING = TurnStart()
+_CUT = CallFailed("cut", "the token limit was reached")
 
 
 class Reader:
-    """Reads one turn. With no function `offered`, everything is text."""
+    """Reads one turn. With no function `offered`, there are no calls.
 
-    def __init__(self, format: Format, offered: Collection[str]) -> None:
+    If the answer is `structured`, calls can only take its place, and markup within it is text.
+    """
+
+    def __init__(
+        self,
+        format: Format,
+        offered: Mapping[str, Shape],
+        start: TurnStart = _NO_REASONING,
+        *,
+        structured: bool = False,
+    ) -> None:
         self.inside_calls = False
+        self.inside_reasoning = False
+        # How many characters come before the answer.
+        self.answer_offset = 0
+        # How many come before whatever may still be calls.
+        self.text_end = 0
         self._format = format
         self._offered = offered
-        self._openers = Markers([format.opener] if offered else [])
+        self._start = start
+        self._structured = structured
+        self._spellings = format.spellings if offered else ()
+        self._openers = format.openers if offered else ()
+        self._hidden = {wrapper.open: wrapper.close for wrapper in format.hidden}
+        # The markers that mean something in the part of the turn that is being read.
+        self._awaited = (*self._openers, *start.thinking.markers)
         self._cursor = Cursor()
         self._events: list[Event] = []
-        self._cut = False
-        # Whitespace at either end of the text is padding if it touches a call, so it is held.
-        self._held_space: list[str] = []
-        self._after_call = False
-        self._has_text = False
+        expects_markup = bool(offered or format.hidden or start.thinking.answer.close)
+        self._text = Spacing(self._emit_text, expects_markup=expects_markup)
+        self._reasoning = Spacing(lambda text: self._events.append(Reasoning(text)))
         self._reading = self._read_turn()
 
     def feed(self, piece: str) -> list[Event]:
-        self._cursor.push(piece)
-        return self._resume()
-
-    def end(self, *, cut: bool) -> list[Event]:
-        """Close the turn. It was `cut` if the token limit ended it, not the model."""
-        self._cursor.ended = True
-        self._cut = cut
-        return self._resume()
-
-    def _resume(self) -> list[Event]:
-        next(self._reading, None)
+        if self._cursor.push(piece):
+            next(self._reading, None)
         events = self._events.copy()
         self._events.clear()
         return events
 
-    def _read_turn(self) -> Reading[None]:
-        cursor = self._cursor
-        while (yield from self._read_text()):
-            self.inside_calls = True
-            try:
-                yield from self._read_calls()
-            except Malformed as fault:
-                self._give_back_as_text(str(fault))
-            except EndOfText:
-                cursor.position = len(cursor.text)
-                if self._cut:
-                    self._events.append(CallFailed("cut", "the token limit was reached"))
-                    return
-                self._give_back_as_text("the output ended inside the call")
-            self.inside_calls = False
-        if self._held_space and not self._after_call:
-            self._events.append(Text("".join(self._held_space)))
+    def end(self, *, cut: bool) -> list[Event]:
+        """Close the turn. It was `cut` if the token limit ended it, not the model."""
+        self._cursor.ended, self._cursor.cut = True, cut
+        next(self._reading, None)
+        return self.feed("")
 
-    def _read_text(self) -> Reading[bool]:
-        """Read up to the next opener, and return whether there is one."""
-        cursor = self._cursor
-        while True:
-            # A cut may fall inside an opener, and that is markup too.
-            final = cursor.ended and not self._cut
-            end, found = self._openers.find(cursor.text, cursor.position, final=final)
-            self._emit_text(cursor.take(end))
-            cursor.mark()
-            if found or cursor.ended:
-                return end < len(cursor.text)
-            yield
-
-    def _read_calls(self) -> Reading[None]:
-        cursor, format = self._cursor, self._format
-        yield from cursor.expect(format.section.open)
-        another = True
-        while another:
-            yield from cursor.expect(format.call.open)
-            yield from read_json_call(cursor, format.head, self._offered, self._events.append)
-            self._after_call = True
-            if not self._has_text:
-                self._held_space.clear()
-            another = yield from self._read_call_ending()
-            cursor.mark()
-
-    def _read_call_ending(self) -> Reading[bool]:
-        """Return whether the section goes on. The call is whole even if its closers are missing."""
-        cursor, format = self._cursor, self._format
-        try:
-            yield from cursor.accept(format.call.close)
-            if not format.section.open or (yield from cursor.accept(format.section.close)):
-                return False
-            yield from cursor.accept(format.separator)
-        except EndOfText:
-            cursor.position = len(cursor.text)
-            return False
-        return True
-
-    def _give_back_as_text(self, reason: str) -> None:
-        self._events.append(CallFailed("malformed", reason))
-        self._emit_text(self._cursor.consumed_since_mark())
+    def awaits(self, special_token: str) -> bool:
+        """Whether a special token can mean something here. Elsewhere it is no text."""
+        markers = (*self._awaited, *self._hidden, *self._hidden.values())
+        return self.inside_calls or any(special_token in marker for marker in markers)
 
     def _emit_text(self, text: str) -> None:
-        if self._after_call and (self._held_space or not self._has_text):
-            text = text.lstrip()
-        words = text.rstrip() if self._offered else text
-        if words:
-            self._events.append(Text("".join(self._held_space) + words))
-            self._held_space.clear()
-            self._has_text, self._after_call = True, False
-        if space := text[len(words) :]:
-            # One character is enough to keep the texts around a call apart.
-            self._held_space.append(space[0] if self._after_call else space)
+        self._events.append(Text(text))
+        self.text_end = self._cursor.offset
+
+    def _read_turn(self) -> Reading[None]:
+        start, cursor = self._start, self._cursor
+        if opener := start.opened or (yield from self._take_leading(start.openers)):
+            yield from self._read_reasoning(opener)
+        answer = start.thinking.answer
+        self._awaited = (*self._openers, answer.open)
+        is_wrapped = answer.open and (yield from self._take_leading([answer.open]))
+        if answer.close and (is_wrapped or start.thinking.answer_wraps_calls):
+            self._hidden[answer.close] = ""
+        self.answer_offset = cursor.offset
+        has_calls = yield from self._read_leading_calls()
+
+        openers = self._openers if has_calls or not self._structured else ()
+        recurring = start.openers if start.thinking.recurs else ()
+        self._awaited = (*openers, *recurring)
+        markers = _markers((*self._awaited, *self._hidden))
+        while marker := (yield from self._copy_until(markers, self._text.add)):
+            if marker in openers:
+                yield from self._read_calls(self._format.opened_by(marker), doubtful=False)
+                continue
+            cursor.position += len(marker)
+            self._text.markup()
+            if marker in recurring:
+                yield from self._read_reasoning(marker)
+                yield from self._read_leading_calls()
+            elif closer := self._hidden[marker]:
+                yield from self._copy_until(_markers((closer,)), lambda text: None)
+                cursor.position = min(cursor.position + len(closer), len(cursor.text))
+        if cursor.position == len(cursor.text):
+            self._text.end()
+        elif openers:
+            self._events.append(_CUT)
+
+    def _read_leading_calls(self) -> Reading[bool]:
+        leading = [s for s in self._spellings if s.only_at_start or self._structured]
+        return bool(leading) and (yield from self._read_calls(leading, doubtful=True))
+
+    def _take_leading(self, markers: Iterable[str]) -> Reading[str | None]:
+        """Consume whichever of the markers comes next, or else nothing at all."""
+        cursor = self._cursor
+        cursor.mark()
+        try:
+            marker = (yield from cursor.choose(markers)) if markers else None
+        except EndOfText:
+            marker = None
+            if cursor.cut and cursor.position < len(cursor.text):
+                cursor.position = len(cursor.text)
+                cursor.mark()
+        if marker:
+            self._text.markup()
+        else:
+            cursor.rewind()
+        return marker
+
+    def _copy_until(self, markers: Markers, write: Write) -> Reading[str | None]:
+        """Stop before the next marker. At the end, what is left was cut inside one."""
+        cursor = self._cursor
+        while True:
+            final = cursor.ended and not cursor.cut
+            end, marker = markers.find(cursor.text, cursor.position, final=final)
+            if end > cursor.position:
+                write(cursor.take(end))
+            cursor.mark()
+            if marker or cursor.ended:
+                return marker
+            yield
+
+    def _read_calls(self, spellings: list[Spelling], *, doubtful: bool) -> Reading[bool]:
+        """Return whether there was a call. After a `doubtful` opener, having none is no fault."""
+        cursor = self._cursor
+        section = SectionReader(cursor, self._offered, self._events.append)
+        self.inside_calls = True
+        cursor.mark()
+        fault = ""
+        try:
+            yield from section.read(spellings)
+        except Malformed as error:
+            fault = str(error)
+        except EndOfText:
+            cursor.position = len(cursor.text)
+            fault = "the output ended inside the call"
+            if cursor.cut and cursor.consumed_since_mark().strip():
+                self._events.append(_CUT)
+                cursor.mark()
+                fault = ""
+        self.inside_calls = False
+        if section.has_whole_call or not fault:
+            self._text.markup()
+        if fault and doubtful and not section.committed:
+            cursor.rewind()
+        elif fault:
+            self._events.append(CallFailed("malformed", fault))
+            self._text.add(cursor.consumed_since_mark())
+        return section.has_whole_call
+
+    def _read_reasoning(self, opener: str) -> Reading[None]:
+        cursor, closers = self._cursor, self._start.closers(opener)
+        awaited, self._awaited = self._awaited, (*closers, *self._openers, self._format.markup)
+        self.inside_reasoning = True
+        self._text.markup()
+        self._reasoning.markup()
+        stops = _markers((*closers, *self._openers))
+        marker = yield from self._copy_until(stops, self._reasoning.add)
+        if marker in self._openers:
+            tail = TrailingCalls(Reader(self._format, self._offered), self._reasoning.add)
+            marker = yield from self._copy_until(_markers(closers), tail.add)
+            self._events += tail.end(is_final=not marker and not cursor.cut)
+        cursor.position = cursor.position + len(marker) if marker else len(cursor.text)
+        self.inside_reasoning, self._awaited = False, awaited
+
+
+class TrailingCalls:
+    """Holds back the end of reasoning for as long as it reads as calls."""
+
+    def __init__(self, reader: Reader, release: Write) -> None:
+        self._reader = reader
+        self._release = release
+        self._held: list[str] = []
+        self._released = 0
+        self._calls: list[Event] = []
+
+    def add(self, piece: str) -> None:
+        self._held.append(piece)
+        self._note(self._reader.feed(piece))
+
+    def end(self, *, is_final: bool) -> list[Event]:
+        """The held calls, if the model ended its turn on them."""
+        if is_final:
+            self._note(self._reader.end(cut=False))
+            if self._calls:
+                return self._calls
+        self._release("".join(self._held))
+        return []
+
+    def _note(self, events: list[Event]) -> None:
+        for event in events:
+            if isinstance(event, Text | CallFailed):
+                self._calls.clear()
+            else:
+                self._calls.append(CallStart(event.name) if isinstance(event, CallStart) else event)
+        if count := self._reader.text_end - self._released:
+            held = "".join(self._held)
+            self._release(held[:count])
+            self._held, self._released = [held[count:]], self._reader.text_end

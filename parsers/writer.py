@@ -4,29 +4,103 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from parsers.description import Format, Wrapper
+from parsers.description import (
+    ArgumentSyntax,
+    Format,
+    GemmaArguments,
+    JsonArguments,
+    JsonHead,
+    PythonArguments,
+    Spelling,
+    TaggedArguments,
+    Wrapper,
+)
 from parsers.events import Call
+from parsers.json_text import escaped
 
 
-def call_frame(format: Format, name: str) -> Wrapper:
-    """Everything that stands before and after the arguments of a call to `name`."""
-    head = format.head
-    start = f'{{"{head.name_key}": {to_json(name)}, "{head.argument_keys[0]}": '
-    return Wrapper(format.call.open + start, "}" + format.call.close)
-
-
-def write_calls(format: Format, calls: Iterable[Call]) -> str:
+def write_calls(spelling: Spelling, calls: Iterable[Call], first_index: int = 0) -> str:
     written = []
-    for call in calls:
-        frame = call_frame(format, call.name)
-        written.append(frame.open + call.arguments + frame.close)
-    return format.section.open + format.separator.join(written) + format.section.close
+    for index, call in enumerate(calls, first_index):
+        frame = call_frame(spelling, call.name, index)
+        written.append(
+            frame.open + write_arguments(spelling.arguments, call.arguments) + frame.close
+        )
+    section = spelling.section
+    return section.open + spelling.separator.join(written) + section.close + spelling.stop
+
+
+def call_frame(spelling: Spelling, name: str, index: int = 0) -> Wrapper:
+    """Everything that stands before and after the arguments of a call."""
+    head, call, id = spelling.head, spelling.call, spelling.id
+    id_text = id.template.format(index=index) if id else ""
+    opening = name_opening(spelling, index) + spelled_name(spelling, name)
+    if isinstance(head, JsonHead):
+        last = f', "{id.label}": "{id_text}"' if id and not id.before_name else ""
+        return Wrapper(f'{opening}", "{head.argument_keys[0]}": ', f"{last}}}{call.close}")
+    filler = head.fillers[0] if head.fillers else ""
+    return Wrapper(opening + (id.label if id else "") + id_text + filler + head.end, call.close)
+
+
+def name_opening(spelling: Spelling, index: int = 0) -> str:
+    """All of a call that stands before its name."""
+    if not isinstance(spelling.head, JsonHead):
+        return spelling.call.open
+    id = spelling.id
+    first = f'"{id.label}": "{id.template.format(index=index)}", ' if id and id.before_name else ""
+    return f'{spelling.call.open}{{{first}"{spelling.head.name_key}": "'
+
+
+def spelled_name(spelling: Spelling, name: str) -> str:
+    return escaped(name) if isinstance(spelling.head, JsonHead) else name
+
+
+def write_arguments(syntax: ArgumentSyntax, arguments: str) -> str:
+    if isinstance(syntax, JsonArguments):
+        return arguments
+    values = json.loads(arguments)
+    match syntax:
+        case PythonArguments():
+            return f"({', '.join(f'{key}={_python(value)}' for key, value in values.items())})"
+        case GemmaArguments(delimiter):
+            return _gemma(values, delimiter)
+        case TaggedArguments():
+            return "".join(_tagged(syntax, key, value) for key, value in values.items())
+
+
+def _python(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{to_json(key)}: {_python(item)}' for key, item in value.items())}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_python, value))}]"
+    return to_json(value) if isinstance(value, str) else repr(value)
+
+
+def _gemma(value: Any, delimiter: str) -> str:
+    if isinstance(value, dict):
+        members = (f"{key}:{_gemma(item, delimiter)}" for key, item in value.items())
+        return f"{{{','.join(members)}}}"
+    if isinstance(value, list):
+        return f"[{','.join(_gemma(item, delimiter) for item in value)}]"
+    return delimiter + value + delimiter if isinstance(value, str) else to_json(value)
+
+
+def _tagged(syntax: TaggedArguments, key: str, value: Any) -> str:
+    is_string = isinstance(value, str)
+    key_close = syntax.key.close if is_string else syntax.json_key_close or syntax.key.close
+    text = syntax.padding + (value if is_string else to_json(value)) + syntax.padding
+    return syntax.key.open + key + key_close + text + syntax.close + syntax.after
 
 
 def write_definitions(format: Format, functions: Iterable[Mapping[str, Any]]) -> str:
     listing = "\n".join(map(to_json, functions))
-    example = write_calls(format, [Call("FUNCTION_NAME", '{"PARAMETER": VALUE}')])
+    example = write_calls(format.spellings[0], [Call("FUNCTION_NAME", '{"PARAMETER": "VALUE"}')])
     return f"You can call these functions:\n{listing}\n\nTo call one, write:\n{example}"
+
+
+def write_answer_format(schema: Mapping[str, Any], has_tools: bool) -> str:
+    when = "Call the tools that you need first. Give your final answer" if has_tools else "Answer"
+    return f"{when} as JSON that fits this schema: {to_json(schema)}"
 
 
 def write_result(name: str, result: str) -> str:

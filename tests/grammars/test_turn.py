@@ -1,78 +1,100 @@
-import json
-import random
+from dataclasses import replace
 
 import pytest
-import xgrammar
 
-from grammars import turn
-from grammars.arguments import ANY_OBJECT, MAX_WHITESPACE
-from parsers.events import Call, CallFailed, fold
-from parsers.formats import HERMES, PLAIN_JSON
-from parsers.reader import Reader
-from parsers.writer import write_calls
+from gateway.fragments import fragment
+from gateway.schemas import answer_schema
+from grammars.rules import MAX_WHITESPACE
+from parsers.description import JsonArguments
+from parsers.formats import HERMES
+from parsers.thinking import THINK, turn_start
+from tests.grammars.building import checked, turn, written
+from tests.parsers.reading import EVERY_FORMAT
 from tests.support import OSLO, WEATHER_SCHEMA, accepts, hermes
 
-FUNCTIONS = {"get_weather": WEATHER_SCHEMA, "note": ANY_OBJECT}
-CALL = hermes("get_weather", OSLO)
+SCHEMAS = {"get_weather": checked(WEATHER_SCHEMA), "note": None}
+CALL, BAD = hermes("get_weather", OSLO), hermes("get_weather", {"city": "Oslo", "unit": "k"})
+
+every_format = pytest.mark.parametrize("format", EVERY_FORMAT.values(), ids=EVERY_FORMAT)
 
 
 @pytest.mark.parametrize(
     ("text", "optional", "forced"),
     [
         (CALL, True, True),
-        (f"\n{CALL}\n{CALL}", True, True),
+        (f"\n{CALL}\n{CALL}\n", True, True),
         (hermes("note", {"any": {"thing": [1]}}), True, True),
+        ('<tool_call>{"name":"note","arguments":{}}</tool_call>', True, True),
         ("", True, False),
         ('Plain text with {"name": "Bob"} and a < sign.', True, False),
         (f"Looking.\n{CALL}\nDone.", True, False),
         (hermes("other", {}), False, False),
         (hermes("note", [1]), False, False),
-        (hermes("get_weather", {"city": "Oslo", "unit": "celsius"}), False, False),
+        (BAD, False, False),
         ('<tool_call>{"name": "other", "arguments": {}}</tool_call>', False, False),
         ("A stray </tool_call>", False, False),
-        (CALL.replace('"c"', " " * MAX_WHITESPACE + '"c"'), False, False),
+        (CALL.replace('"unit"', " " * MAX_WHITESPACE + '"unit"'), False, False),
     ],
 )
 def test_what_the_tags_accept(text, optional, forced):
-    assert accepts(turn.text_or_calls(HERMES, FUNCTIONS, single=False), text) == optional
-    assert accepts(turn.calls_only(HERMES, FUNCTIONS, single=False), text) == forced
+    assert accepts(turn(HERMES, SCHEMAS).tag(), text) == optional
+    assert accepts(turn(HERMES, SCHEMAS, must_call=True).tag(), text) == forced
 
 
-@pytest.mark.parametrize("format", [HERMES, PLAIN_JSON])
-@pytest.mark.parametrize("build", [turn.text_or_calls, turn.calls_only])
-def test_single_admits_one_written_call_and_parallel_admits_two(format, build):
-    name = 'odd "name".ü'
-    one, two = (write_calls(format, [Call(name, "{}")] * count) for count in (1, 2))
-    single, parallel = (build(format, {name: ANY_OBJECT}, single=s) for s in (True, False))
-    assert accepts(single, one)
-    assert not accepts(single, two)
-    assert accepts(parallel, two)
+@pytest.mark.parametrize(
+    ("prompt", "text", "optional", "forced"),
+    [
+        ("", f"<think>{BAD}</think>\n\n{CALL}", True, True),
+        ("<think>\n", f"{BAD}</think>{CALL}", True, True),
+        ("<think>\n", f"Hm.</think>{BAD}", False, False),
+        ("", f"<think>Hm.</think>{BAD}", False, False),
+        ("<think>\n", f"Hm. {CALL}", True, False),
+        ("<think>\n", "Hm.</think>No.", True, False),
+        ("<think></think>", f"<think>Hm.</think>{CALL}", True, False),
+    ],
+)
+def test_reasoning_is_free(prompt, text, optional, forced):
+    start = turn_start(THINK, prompt)
+    assert accepts(turn(HERMES, SCHEMAS, start).tag(), text) == optional
+    assert accepts(turn(HERMES, SCHEMAS, start, must_call=True).tag(), text) == forced
 
 
-def test_text_only_excludes_markup():
-    tag = turn.text_only(HERMES)
+@every_format
+def test_a_forced_call_has_an_offered_name_and_may_be_held_to_one(format):
+    spelling, one = format.spellings[0], written(format, {}, "note")
+    before, after = len(spelling.section.open), len(spelling.section.close + spelling.stop)
+    two = one[: len(one) - after] + spelling.separator + one[before:]
+    parallel = turn(format, SCHEMAS, must_call=True)
+    single = replace(parallel, single_call=True)
+    assert (accepts(single.tag(), one), accepts(single.tag(), two)) == (True, False)
+    assert accepts(parallel.tag(), two) != format.single_call
+    assert not accepts(parallel.tag(), written(format, {}, "other"))
+    assert not accepts(parallel.tag(), "No.")
+
+
+@every_format
+@pytest.mark.parametrize("must_call", [False, True])
+def test_a_call_can_be_taken_up_after_its_name(format, must_call):
+    tag = turn(format, SCHEMAS, must_call=must_call).tag_after_name(
+        format.spellings[0], "get_weather"
+    )
+    good, bad = (written(format, a, "get_weather").partition("get_weather")[2] for a in (OSLO, {}))
+    assert (accepts(tag, good), accepts(tag, bad)) == (True, False)
+
+
+@every_format
+def test_with_no_tool_to_call_openers_are_banned(format):
+    tag = turn(format, {}).tag()
     assert accepts(tag, "1 < 2, says the <tool>.")
-    assert not accepts(tag, "Sure. <tool_call>")
-    assert not accepts(tag, "Sure. </tool_call>")
+    assert not any(accepts(tag, f"Sure. {opener}") for opener in format.openers)
 
 
-@pytest.mark.parametrize("format", [HERMES, PLAIN_JSON])
-def test_text_sampled_from_the_grammar_reads_as_calls(format):
-    tokens = [*(chr(code) for code in range(9, 127)), "é", '"', '"', "}", "]", "</s>"]
-    vocabulary = xgrammar.TokenizerInfo(tokens, stop_token_ids=[len(tokens) - 1])
-    tag = turn.calls_only(format, FUNCTIONS, single=False)
-    grammar = xgrammar.GrammarCompiler(vocabulary).compile_structural_tag(tag)
-    generator = random.Random(0)
-    for _ in range(40):
-        matcher, reader, events = xgrammar.GrammarMatcher(grammar), Reader(format, FUNCTIONS), []
-        while True:
-            shuffled = generator.sample(range(len(tokens)), len(tokens))
-            token = next(token for token in shuffled if matcher.accept_token(token))
-            if matcher.is_terminated():
-                break
-            events += reader.feed(tokens[token])
-        events += reader.end(cut=False)
-        answer = fold(events)
-        assert not [event for event in events if isinstance(event, CallFailed)]
-        assert answer.content == ""
-        assert {type(json.loads(call.arguments)) for call in answer.calls} == {dict}
+@every_format
+def test_a_structured_answer_or_calls_but_no_prose(format):
+    answer = fragment(answer_schema(WEATHER_SCHEMA), JsonArguments(), 0)
+    both = turn(format, SCHEMAS, answer=answer)
+    wrapper = both.start.thinking.answer
+    assert accepts(both.tag(), written(format, OSLO, "get_weather"))
+    assert accepts(both.tag(), f'{wrapper.open}{{"unit": "c", "city": "Oslo"}}{wrapper.close}')
+    assert not accepts(both.tag(), '{"city": "Oslo"}')
+    assert not accepts(both.tag(), f"Looking. {written(format, OSLO, 'get_weather')}")

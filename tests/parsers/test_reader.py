@@ -1,64 +1,16 @@
-"""`cases.jsonl` holds model outputs with their right, model-labelled, reading."""
-
-import json
-from pathlib import Path
+"""Details of reading, on Hermes calls. `test_formats.py` covers every format."""
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from parsers.events import Arguments, Call, CallFailed, CallStart, fold
-from parsers.formats import FORMATS, HERMES, PLAIN_JSON
+from parsers.events import Call, fold
+from parsers.formats import FORMATS, HERMES
 from parsers.reader import Reader
-from parsers.writer import to_json, write_calls
+from parsers.shapes import ANY_OBJECT
+from parsers.thinking import THINK, THINKING, TurnStart, turn_start
+from tests.parsers.reading import failures, read, streamed_arguments
 from tests.support import hermes
 
-CASES = list(map(json.loads, Path(__file__).with_name("cases.jsonl").read_text().splitlines()))
 F, G = hermes("f", {"a": 1}), hermes("g", {})
-
-strings = st.text() | st.sampled_from(["</tool_call>", "<tool_call>", '"}', "\\", "]"])
-values = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats(-1e30, 1e30) | strings,
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(strings, inner, max_size=3),
-    max_leaves=5,
-)
-arguments = st.dictionaries(strings, values, max_size=3).map(to_json)
-call_lists = st.lists(st.builds(Call, st.sampled_from("fg"), arguments), min_size=1, max_size=3)
-formats = st.sampled_from([HERMES, PLAIN_JSON])
-fragments = st.sampled_from(
-    [F, G, F[:20], F[:-14], "<tool_call>", "</tool_call>", "<to", "word", " ", "\n", *'{}"\\,[]']
-)
-
-
-def read(output, size=None, *, cut=False, format=HERMES, offered=("f", "g")):
-    reader, size = Reader(format, offered), size or len(output) or 1
-    pieces = [output[at : at + size] for at in range(0, len(output), size)]
-    return [event for piece in pieces for event in reader.feed(piece)] + reader.end(cut=cut)
-
-
-def failures(events):
-    return [event.kind for event in events if isinstance(event, CallFailed)]
-
-
-def streamed_arguments(events):
-    streamed = []
-    for event in events:
-        if isinstance(event, CallStart):
-            streamed.append("")
-        elif isinstance(event, Arguments):
-            streamed[-1] += event.text
-    return streamed
-
-
-@pytest.mark.parametrize("size", [None, 1, 3, 7])
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
-def test_known_kinds_of_fault(case, size):
-    offered = [tool["function"]["name"] for tool in case["tools"]]
-    cut, format = case["finish"] == "length", FORMATS[case["format"]]
-    answer = fold(read(case["output"], size, cut=cut, format=format, offered=offered))
-    calls = [{"name": c.name, "arguments": json.loads(c.arguments)} for c in answer.calls]
-    assert (answer.content or None) == case["expect"]["content"]
-    assert calls == case["expect"]["tool_calls"]
 
 
 @pytest.mark.parametrize("size", [None, 1])
@@ -119,41 +71,66 @@ def test_only_whitespace_that_pads_a_call_is_dropped(output, content):
 
 
 def test_arguments_come_out_before_the_call_is_over():
-    events = Reader(HERMES, ["f"]).feed('<tool_call>\n{"name": "f", "arguments": {"a": "so fa')
+    events = Reader(HERMES, {"f": ANY_OBJECT}).feed(
+        '<tool_call>\n{"name": "f", "arguments": {"a": "so fa'
+    )
     assert streamed_arguments(events) == ['{"a": "so fa']
 
 
 def test_with_nothing_offered_markup_is_text():
-    assert fold(read(F, 1, offered=())).content == F
+    assert fold(read(F, 1, offered={})).content == F
 
 
-@given(formats, call_lists, st.integers(1, 9))
-def test_written_calls_read_back_to_the_byte(format, calls, size):
-    events = read(write_calls(format, calls), size, format=format)
-    assert (fold(events).content, fold(events).calls) == ("", calls)
-    assert streamed_arguments(events) == [call.arguments for call in calls]
+@pytest.mark.parametrize("size", [None, 1])
+@pytest.mark.parametrize(
+    ("prompt", "output", "reasoning", "content", "calls"),
+    [
+        ("", "\n<think>\n Hm. \n</think>\n\nYes.", "Hm.", "Yes.", 0),
+        ("<think>\n", "Hm.</think>Yes.", "Hm.", "Yes.", 0),
+        ("<think>\n\n</think>\n\n", "<think>a</think>", "", "<think>a</think>", 0),
+        ("", "Use <think> and </think>.", "", "Use <think> and </think>.", 0),
+        ("<think>", f"Hm.\n{F}\n{G}\n", "Hm.", "", 2),
+        ("<think>", f"{G} No.\n{F}", f"{G} No.", "", 1),
+        ("<think>", f"{F} Hm.", f"{F} Hm.", "", 0),
+        ("<think>", f"{F}</think>No.", F, "No.", 0),
+        ("<think>", f"{F[:42]}</think>{G}", F[:42].strip(), "", 1),
+    ],
+)
+def test_reasoning(prompt, output, reasoning, content, calls, size):
+    answer = fold(read(output, size, start=turn_start(THINK, f"assistant\n{prompt}")))
+    assert (answer.reasoning, answer.content, len(answer.calls)) == (reasoning, content, calls)
 
 
-@given(formats, st.lists(fragments, max_size=8).map("".join), st.integers(1, 9), st.booleans())
-def test_chunking_never_changes_the_result(format, output, size, cut):
-    whole, pieces = read(output, cut=cut, format=format), read(output, size, cut=cut, format=format)
-    assert fold(whole) == fold(pieces)
-    assert failures(whole) == failures(pieces)
-    assert streamed_arguments(whole) == streamed_arguments(pieces)
+def test_calls_in_reasoning_that_the_limit_cut_are_not_calls():
+    answer = fold(read(f"<think>Hm. {F}", cut=True, start=TurnStart(THINK)))
+    assert (answer.reasoning, answer.calls) == (f"Hm. {F}", [])
 
 
-@pytest.mark.parametrize("format", [HERMES, PLAIN_JSON])
-def test_every_cut_keeps_whole_calls_and_closes_no_other(format):
-    calls = [Call("f", '{"a": {"b": "}"}}'), Call("g", "{}")]
-    output = write_calls(format, calls)
-    kept_counts = set()
-    for length in range(len(output) + 1):
-        events = read(output[:length], 3, cut=True, format=format)
-        kept = fold(events).calls
-        kept_counts.add(len(kept))
-        assert (fold(events).content, kept) == ("", calls[: len(kept)])
-        for unfinished in streamed_arguments(events)[len(kept) :]:
-            assert failures(events) == ["cut"]
-            with pytest.raises(json.JSONDecodeError):
-                json.loads(unfinished)
-    assert kept_counts == {0, 1, 2}
+def test_reasoning_streams_on_past_a_mention_of_markup():
+    reader = Reader(HERMES, {"f": ANY_OBJECT}, TurnStart(THINK))
+    assert fold(reader.feed("<think>The <tool_call> tag is")).reasoning == "The <tool_call> tag is"
+
+
+@pytest.mark.parametrize(
+    ("name", "output"),
+    [
+        ("mistral", "[THINK]Hm.[/THINK]Yes."),
+        ("granite", "Here is my thought process: Hm. Here's my response: Yes."),
+        ("granite", "<think>Hm.</think><response>Yes.</response>"),
+        ("hunyuan_a13b", "<think>\nHm.\n</think>\n<answer>\nYes.\n</answer>"),
+        ("seed_oss", "<seed:think>Hm.</seed:think>Yes."),
+        ("gemma4", "<|channel>thought\nHm.<channel|>Yes."),
+        ("apertus", "<|inner_prefix|>Hm.<|inner_suffix|>Yes."),
+        ("longcat", "<longcat_think>\nHm.\n</longcat_think>\nYes."),
+    ],
+)
+def test_each_familys_reasoning(name, output):
+    answer = fold(read(output, 1, start=TurnStart(THINKING[name])))
+    assert (answer.reasoning, answer.content) == ("Hm.", "Yes.")
+
+
+def test_markup_inside_a_structured_answer_is_text():
+    output = '{"tip": "Write <tool_call> first."}'
+    events = read(output, 1, structured=True)
+    assert (fold(events).content, failures(events)) == (output, [])
+    assert len(fold(read(f"{F}\n{G}", 1, structured=True)).calls) == 2

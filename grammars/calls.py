@@ -1,0 +1,109 @@
+"""The rules for calls in one spelling: its envelope around each tool's arguments."""
+
+from collections.abc import Mapping
+
+from grammars.markup import marker, optional
+from grammars.rules import EMPTY, Rules, literal
+from parsers.description import JsonHead, NameHead, PythonArguments, Spelling
+from parsers.writer import call_frame, spelled_name, to_json
+
+_QUOTE = literal('"')
+
+
+def call_opening(spelling: Spelling, name: str, index: int = 0) -> str:
+    """The text before the rule for the arguments of a turn's first call."""
+    bracket = "(" if isinstance(spelling.arguments, PythonArguments) else ""
+    return spelling.section.open + call_frame(spelling, name, index).open + bracket
+
+
+class Calls:
+    def __init__(
+        self,
+        rules: Rules,
+        spelling: Spelling,
+        arguments: Mapping[str, str],
+        *,
+        single: bool,
+        amid_text: bool,
+    ) -> None:
+        """`arguments` has the rule of each tool's arguments."""
+        self._rules = rules
+        self._spelling = spelling
+        self._arguments = arguments
+        self._colon = rules.add('" "? ":" " "?')
+        self._comma = rules.add(marker(rules, ","))
+        self._after_name = rules.add(self._between_name_and_arguments() or EMPTY)
+        self._named = rules.either(
+            f"{literal(spelled_name(spelling, name))} {self._after_name} {rule}"
+            for name, rule in arguments.items()
+        )
+        # Amid text, a call with a marker of its own is found like the first, and needs no rule.
+        is_found_anew = amid_text and spelling.call.open and not spelling.section.open
+        self._tail = rules.add(self._after_arguments(repeats=not single and not is_found_anew))
+
+    def whole(self, written: str = "") -> str:
+        """One or more calls, less the start of their opening that is `written`."""
+        opening = self._opening(written)
+        return self._rules.add(f"{opening} {self._before_name()} {self._named} {self._tail}")
+
+    def after_name(self, name: str) -> str:
+        return f"{self._after_name} {self.from_arguments(name)}"
+
+    def from_arguments(self, name: str) -> str:
+        return f"{self._arguments[name]} {self._tail}"
+
+    def arguments_key(self, head: JsonHead) -> str:
+        return f"{self._rules.words([to_json(key) for key in head.argument_keys])} {self._colon}"
+
+    def _opening(self, written: str = "") -> str:
+        spelling = self._spelling
+        if written or spelling.only_at_start:
+            return marker(self._rules, spelling.opening, written)
+        # The reader searches text for exactly this.
+        return f"{literal(spelling.opener)} {self._opening(spelling.opener)}"
+
+    def _before_name(self) -> str:
+        head, id = self._spelling.head, self._spelling.id
+        if isinstance(head, NameHead):
+            return ""
+        first = f"{self._json_id()} {self._comma}" if id and id.before_name else ""
+        name_key = literal(to_json(head.name_key))
+        return f'"{{" {self._rules.gap()} {first} {name_key} {self._colon} {_QUOTE}'
+
+    def _json_id(self) -> str:
+        id = self._spelling.id
+        assert id is not None
+        value = self._rules.regex(f'"{id.pattern}"')
+        return f"{literal(to_json(id.label))} {self._colon} {value}"
+
+    def _between_name_and_arguments(self) -> str:
+        rules, head, id = self._rules, self._spelling.head, self._spelling.id
+        if isinstance(head, JsonHead):
+            return f"{_QUOTE} {self._comma} {self.arguments_key(head)}"
+        parts = [f"{literal(id.label)} {rules.regex(id.pattern)}"] if id else []
+        if head.fillers:
+            parts.append(rules.words(head.fillers))
+        parts.append(marker(rules, head.end))
+        if isinstance(self._spelling.arguments, PythonArguments):
+            parts.append('"("')
+        return " ".join(filter(None, parts))
+
+    def _after_arguments(self, *, repeats: bool) -> str:
+        rules, spelling, id = self._rules, self._spelling, self._spelling.id
+        closing = marker(rules, spelling.call.close)
+        if isinstance(spelling.head, JsonHead):
+            has_last_id = id and not id.before_name
+            last = optional(f"{self._comma} {self._json_id()}") if has_last_id else ""
+            closing = f"{last} {marker(rules, '}')} {closing}"
+        more = ""
+        if repeats:
+            separator = marker(rules, spelling.separator)
+            if not spelling.section.close and not spelling.call.open:
+                separator = f"{optional(marker(rules, spelling.separator.strip()))} {rules.gap()}"
+            opening = (
+                marker(rules, spelling.call.open) if spelling.section.open else self._opening()
+            )
+            call = f"{separator} {opening} {self._before_name()} {self._named} {closing}"
+            more = f"{rules.add(call)}*"
+        ending = f"{marker(rules, spelling.section.close)} {optional(marker(rules, spelling.stop))}"
+        return f"{closing} {more} {ending}".strip() or EMPTY

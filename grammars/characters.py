@@ -1,0 +1,139 @@
+"""Sets of characters, and how a string's characters are spelled in each syntax."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+
+from grammars.rules import EMPTY, WORDY_POSITION, Rules, literal
+
+# Sorted, inclusive ranges of code points.
+Characters = tuple[tuple[int, int], ...]
+
+ALL: Characters = ((0, 0xD7FF), (0xE000, 0x10FFFF))
+_NON_ASCII: Characters = ((0x80, 0xD7FF), ALL[1])
+_CONTROLS = "".join(map(chr, range(0x20)))
+
+_BACKSLASH = literal("\\")
+_HEX = "[0-9a-fA-F]"
+_NON_ASCII_ESCAPE = (
+    f"u(00[89a-fA-F]{_HEX}|0[1-9a-fA-F]{_HEX}{{2}}|[1-9a-cA-CefEF]{_HEX}{{3}}|[dD][0-7]{_HEX}{{2}}"
+    rf"|[dD][89abAB]{_HEX}{{2}}\\u[dD][c-fC-F]{_HEX}{{2}})"
+)
+
+
+def of(text: str) -> Characters:
+    return tuple((ord(character), ord(character)) for character in sorted(set(text)))
+
+
+def without(characters: Characters, removed: Iterable[tuple[int, int]]) -> Characters:
+    for first, last in removed:
+        pieces = (((lo, min(hi, first - 1)), (max(lo, last + 1), hi)) for lo, hi in characters)
+        characters = tuple((lo, hi) for pair in pieces for lo, hi in pair if lo <= hi)
+    return characters
+
+
+def has(characters: Characters, character: str) -> bool:
+    return any(lo <= ord(character) <= hi for lo, hi in characters)
+
+
+@lru_cache(maxsize=1024)
+def bracketed(characters: Characters) -> str:
+    # xgrammar is far quicker at a negated set than at the same set spelled out.
+    is_wide = not without(_NON_ASCII, characters)
+    listed = without(ALL, characters) if is_wide else characters
+    if is_wide and not listed:
+        return r"[\u0000-\U0010ffff]"
+    ranges = "".join(_point(lo) + (f"-{_point(hi)}" if hi > lo else "") for lo, hi in listed)
+    return f"[{'^' * is_wide}{ranges}]"
+
+
+@lru_cache(maxsize=1024)
+def cost(characters: Characters) -> float:
+    letters = sum(has(characters, letter) for letter in "etaoinsr") / 8
+    return letters * WORDY_POSITION * (1 if has(characters, " ") else 0.2)
+
+
+def _point(code: int) -> str:
+    return f"\\u{code:04x}" if code <= 0xFFFF else f"\\U{code:08x}"
+
+
+@dataclass(frozen=True)
+class Quoted:
+    """Text between quotes, with JSON's escapes."""
+
+    quote: str = '"'
+
+    def step(self, rules: Rules, characters: Characters, then: str) -> list[str]:
+        """The ways to write one of the characters and go on with the rule `then`."""
+        plain = _quoted_forms(characters, self.quote)[0]
+        ways = [f"{bracketed(plain)} {then}"] if plain else []
+        if escape := self._escape(rules, characters):
+            ways.append(f"{_BACKSLASH} {escape} {then}")
+        return ways
+
+    def _escape(self, rules: Rules, characters: Characters) -> str:
+        _, escapes, has_non_ascii = _quoted_forms(characters, self.quote)
+        ways = [rules.words(escapes)] if escapes else []
+        if has_non_ascii:
+            ways.append(rules.regex(_NON_ASCII_ESCAPE))
+        return rules.either(ways) if ways else ""
+
+    def anything(self, rules: Rules, then: str) -> str:
+        return rules.recursive(
+            f"{self} {then}",
+            lambda again: " | ".join([then, *self.step(rules, ALL, again)]),
+            WORDY_POSITION,
+        )
+
+    def at_most(self, rules: Rules, length: int, then: str) -> str:
+        """Cheap for any length, but it counts each character of an escape."""
+        escape = self._escape(rules, ALL)
+        text = rules.text(self.quote + _CONTROLS[1:], [("\\", escape)], loop=True, longest=length)
+        return rules.add(f"{text} {then}")
+
+    def end(self, rules: Rules) -> str:
+        return rules.add(literal(self.quote))
+
+    def spellings(self, text: str) -> list[str]:
+        """Whole strings, quotes and all."""
+        bodies = (json.dumps(text, ensure_ascii=ascii)[1:-1] for ascii in (False, True))
+        if self.quote == "'":
+            bodies = (body.replace('\\"', '"').replace("'", "\\'") for body in bodies)
+        return list(dict.fromkeys(self.quote + body + self.quote for body in bodies))
+
+
+@dataclass(frozen=True)
+class Raw:
+    """Text without escapes. It cannot hold any of the `endings`, which all start alike."""
+
+    endings: tuple[str, ...]
+
+    def step(self, rules: Rules, characters: Characters, then: str) -> list[str]:
+        return [f"{bracketed(characters)} {then}"] if characters else []
+
+    def anything(self, rules: Rules, then: str) -> str:
+        return rules.add(f"{rules.text(self.endings)} {then}")
+
+    def at_most(self, rules: Rules, length: int, then: str) -> str:
+        text = rules.text(self.endings, longest=length) if length else EMPTY
+        return rules.add(f"{text} {then}")
+
+    def end(self, rules: Rules) -> str:
+        return rules.add(EMPTY)
+
+    def spellings(self, text: str) -> list[str]:
+        return [text]
+
+
+Encoding = Quoted | Raw
+
+
+@lru_cache(maxsize=1024)
+def _quoted_forms(characters: Characters, quote: str) -> tuple[Characters, list[str], bool]:
+    """Those that stand for themselves, the escapes less their backslash, and if any `\\u` does."""
+    plain = without(characters, (*of(quote + "\\"), (0, 0x1F)))
+    singles = [chr(lo) for lo, hi in characters if lo == hi > 0x7F]
+    escapes = [json.dumps(c)[2:-1] for c in (*_CONTROLS, '"', "\\", *singles) if has(characters, c)]
+    escapes += [c for c in "/" + quote.strip('"') if has(characters, c)]
+    return plain, escapes, not without(_NON_ASCII, characters)

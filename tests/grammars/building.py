@@ -1,0 +1,62 @@
+"""Tags for tests, and text sampled from them by real xgrammar."""
+
+import string
+
+import xgrammar
+
+from gateway.fragments import fragments
+from gateway.request import Tool
+from gateway.schemas import tool_schema
+from grammars.turn import Turn
+from parsers.description import words
+from parsers.events import Call
+from parsers.writer import to_json, write_calls
+from tests.parsers.reading import EVERY_FORMAT, usual_start
+
+# One format for each way of spelling arguments.
+SYNTAXES = {
+    name: EVERY_FORMAT[name]
+    for name in ("hermes", "qwen3_xml", "glm47", "deepseek_v32", "lfm2", "gemma4")
+}
+
+
+def checked(parameters):
+    schema = tool_schema(Tool("f", "", parameters))
+    assert schema.problem is None
+    return schema
+
+
+def turn(format, schemas, start=None, **options):
+    functions = fragments(schemas, format.spellings[0].arguments)
+    return Turn(format, start or usual_start(format), functions, **options)
+
+
+def written(format, arguments, name="f"):
+    return write_calls(format.spellings[0], [Call(name, to_json(arguments))])
+
+
+class Sampler:
+    def __init__(self, format):
+        example = written(format, {"a": "x", "b": 1})
+        markers = {*words(example), *format.markup.split(), *"\"'}]),"}
+        closers = [f"{marker}\n" for marker in markers if marker.startswith("</")]
+        self.tokens = [*string.printable[:97], *"é🫖｜▁ü", *sorted([*markers, *closers]) * 3, "END"]
+        self.vocabulary = xgrammar.TokenizerInfo(self.tokens, stop_token_ids=[len(self.tokens) - 1])
+        self.compiler = xgrammar.GrammarCompiler(self.vocabulary, max_threads=1)
+
+    def sample(self, tag, random, longest=1500):
+        """The tokens of a whole output, or None if it did not end in time."""
+        matcher = xgrammar.GrammarMatcher(self.compiler.compile_structural_tag(tag))
+        order, output = list(range(len(self.tokens))), []
+        for _ in range(longest):
+            if random.random() < 0.5 and matcher.accept_token(len(order) - 1):
+                return output
+            random.shuffle(order)
+            # Otherwise most of the output would be whitespace.
+            allowed = (t for t in order if not self.tokens[t].isspace() or random.random() < 0.1)
+            token = next((t for t in (*allowed, *order) if matcher.accept_token(t)), None)
+            assert token is not None, f"a dead end after {''.join(output)!r}"
+            if matcher.is_terminated():
+                return output
+            output.append(self.tokens[token])
+        return None
