@@ -1,116 +1,182 @@
 """One choice of a request: the engine's tokens in, checked events out."""
 
 import codecs
-import logging
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal
 
 from gateway.contract import Contract
 from gateway.engines.protocol import Delta, Logprobs
-from gateway.errors import RequestError
+from gateway.gate import Gate, Rejected
 from gateway.prompt.tokenizer import Tokenizer
-from gateway.steps import FinishReason, Step, TokenLogprob
+from gateway.steps import Step, TokenLogprob
 from gateway.stop import StopFilter
-from parsers.events import Call, CallFailed, CallStart, Event
-from parsers.reader import Reader
-
-logger = logging.getLogger(__name__)
+from parsers.events import CallStart, Event
 
 Outcome = Literal["text", "tool_call", "malformed", "cut", "schema_violation"]
+
+MAX_ATTEMPTS = 4
+
+
+@dataclass(frozen=True)
+class Continuation:
+    """Output to take as written, and the tag for what follows it."""
+
+    tokens: list[int]
+    tag: str | None
 
 
 class Choice:
     def __init__(
         self, index: int, contract: Contract, tokenizer: Tokenizer, stop: Sequence[str]
     ) -> None:
-        self.completion_tokens = 0
+        self.index = index
         self.cached_tokens = 0
-        self.whole_calls = 0
+        self.reasoning_tokens = 0
+        self.attempts = 1
+        # Set when the last step ended on something invalid, which `redo` will sample again.
+        self.rejected: Rejected | None = None
         # None until the choice has ended.
         self.outcome: Outcome | None = None
-        self.index = index
         self._contract = contract
         self._tokenizer = tokenizer
-        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self._reader = Reader(contract.format, contract.schemas)
         self._stop = StopFilter(stop) if stop else None
-        self._started_calls = 0
-        self._fault: Outcome | None = None
+        self._gate = Gate(contract)
+        # After one whole call, the grammar leaves nothing to write but closing markers.
+        self._ends_with_call = bool(contract.grammar and contract.grammar.turn.is_single)
+        self._tokens: list[int] = []
+        # The text that the reader was given for each token.
+        self._pieces: list[str] = []
+        self._logprobs: list[tuple[int, TokenLogprob]] = []
+        self._has_sent = False
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._reader = contract.new_reader()
+
+    @property
+    def completion_tokens(self) -> int:
+        return len(self._tokens)
+
+    @property
+    def whole_calls(self) -> int:
+        return self._gate.whole_calls
+
+    def take_as_written(self, tokens: Sequence[int]) -> None:
+        """Read tokens whose events are none, or have been sent already."""
+        for token in tokens:
+            self._read(token)
 
     def advance(self, delta: Delta) -> Step:
         """Once a step has a finish reason the choice is over, even if the engine is not."""
         step = Step(self.index, [], [])
-        self.cached_tokens = max(self.cached_tokens, delta.cached_tokens)
+        if self.attempts == 1 and delta.cached_tokens > self.cached_tokens:
+            self.cached_tokens = delta.cached_tokens
+        try:
+            self._advance(delta, step)
+        except Rejected as rejected:
+            self._reject(rejected, step)
+        self._has_sent |= bool(step.events)
+        # Those of a call or an answer wait with it, since it may yet be sampled again.
+        is_settled = not (self._reader.inside_calls or self._contract.answer or self.rejected)
+        if self._logprobs and (step.finish or is_settled):
+            step.logprobs, self._logprobs = [entry for _, entry in self._logprobs], []
+        return step
+
+    def redo(self) -> Continuation:
+        """Go back to where the rejected arguments or answer began."""
+        contract, rejected = self._contract, self.rejected
+        assert rejected is not None
+        if rejected.call is None:
+            offset, tag = self._reader.answer_offset, contract.tag_to_redo_answer()
+        elif (place := rejected.call.name_end) and contract.grammar:
+            offset, tag = place.offset, contract.tag_to_redo_call(rejected.call.name, place)
+        else:
+            return self._restart(0, contract.tag)
+        return self._restart(offset, tag)
+
+    def _advance(self, delta: Delta, step: Step) -> None:
+        last = len(delta.tokens) - 1
         for position, token in enumerate(delta.tokens):
-            self.completion_tokens += 1
-            if delta.finish == "stop" and position == len(delta.tokens) - 1:
+            if position == last and delta.finish == "stop":
+                self._tokens.append(token)
                 break
             if delta.logprobs:
-                step.logprobs.append(self._logprob(token, delta.logprobs[position]))
-            if self._is_stray_special(token):
-                continue
-            text = self._decoder.decode(self._tokenizer.token_bytes(token))
-            if not self._accept(self._reader.feed(text), step, final=False):
+                entry = self._logprob(token, delta.logprobs[position])
+                self._logprobs.append((len(self._tokens), entry))
+            if not self._admit(self._read(token), step, final=False):
                 return self._finish(step, cut=False)
-        if delta.finish is None:
-            return step
-        cut = delta.finish == "length"
-        went_to_the_end = self._accept(self._reader.end(cut=cut), step, final=True)
-        return self._finish(step, cut=cut and went_to_the_end)
+        if delta.finish:
+            cut = delta.finish == "length"
+            went_to_the_end = self._admit(self._reader.end(cut=cut), step, final=True)
+            self._finish(step, cut=cut and went_to_the_end)
+        return None
 
-    def _is_stray_special(self, token: int) -> bool:
-        """Outside calls, a special token is no text, unless it is part of the format's markup."""
-        if token not in self._tokenizer.special_ids or self._reader.inside_calls:
-            return False
-        spelling = self._tokenizer.token_bytes(token).decode()
-        return not (self._contract.schemas and spelling in self._contract.format.opener)
+    def _read(self, token: int) -> list[Event]:
+        reader, spelling = self._reader, self._tokenizer.token_bytes(token)
+        is_stray = token in self._tokenizer.special_ids and not reader.awaits(spelling.decode())
+        piece = "" if is_stray else self._decoder.decode(spelling)
+        self._tokens.append(token)
+        self._pieces.append(piece)
+        self.reasoning_tokens += reader.inside_reasoning
+        return reader.feed(piece)
 
-    def _accept(self, events: list[Event], step: Step, *, final: bool) -> bool:
+    def _admit(self, events: list[Event], step: Step, *, final: bool) -> bool:
         """Add events to the step, and return whether the choice goes on."""
+        gate = self._gate
         if self._stop:
             events = self._stop.apply(events, final=final)
         for event in events:
-            if isinstance(event, CallStart):
-                if self.whole_calls and self._contract.plan.single_call:
-                    return False
-                self._started_calls += 1
-            elif isinstance(event, Call):
-                self._validate(event)
-                self.whole_calls += 1
-            elif isinstance(event, CallFailed):
-                logger.warning("A tool call was %s: %s", event.kind, event.reason)
-                self._fault = event.kind
-            step.events.append(event)
+            if (
+                gate.whole_calls
+                and self._contract.plan.single_call
+                and isinstance(event, CallStart)
+            ):
+                return False
+            gate.admit(event, step.events)
+            if gate.whole_calls and self._ends_with_call:
+                return False
         return not (self._stop and self._stop.stopped)
 
-    def _validate(self, call: Call) -> None:
-        violation = self._contract.schemas[call.name].violation(call.arguments)
-        if violation is None:
-            return
-        logger.warning("A call to %r broke the keyword %r", call.name, violation.keyword)
-        self._fault = "schema_violation"
-        if call.name in self._contract.plan.pinned:
-            # The step that would have closed the arguments is never sent.
-            self.outcome = self._fault
-            raise RequestError(
-                f"The model's call to {call.name!r} breaks the keyword {violation.keyword!r} at "
-                f"{violation.path}, which the grammar could not hold.",
-                code="invalid_tool_call",
-                status=500,
-            )
-
-    def _finish(self, step: Step, *, cut: bool) -> Step:
-        all_calls_whole = self.whole_calls == self._started_calls > 0
-        reason: FinishReason = "length" if cut else "tool_calls" if all_calls_whole else "stop"
-        step.finish = reason
+    def _finish(self, step: Step, *, cut: bool) -> None:
+        gate = self._gate
         step.stop_string = self._stop.stopped if self._stop else None
-        if self._fault:
-            self.outcome = self._fault
-        elif self.whole_calls:
+        gate.close(step.events, is_whole=not cut and not step.stop_string)
+        all_calls_whole = gate.whole_calls == gate.started_calls > 0
+        step.finish = "length" if cut else "tool_calls" if all_calls_whole else "stop"
+        if gate.fault:
+            self.outcome = gate.fault
+        elif gate.whole_calls:
             self.outcome = "tool_call"
         else:
             self.outcome = "cut" if self._contract.plan.must_call else "text"
-        return step
+
+    def _reject(self, rejected: Rejected, step: Step) -> None:
+        call = rejected.call
+        can_resume = call is None or (call.name_end and self._contract.grammar)
+        can_restart = not self._has_sent and not step.events
+        if (
+            not rejected.was_held
+            or not (can_resume or can_restart)
+            or self.attempts == MAX_ATTEMPTS
+        ):
+            # The step that would have closed the arguments is never sent.
+            self.outcome = "schema_violation"
+            raise rejected.error(self.attempts)
+        self.rejected = rejected
+
+    def _restart(self, offset: int, tag: str | None) -> Continuation:
+        count = length = 0
+        while length < offset and length + len(self._pieces[count]) <= offset:
+            length += len(self._pieces[count])
+            count += 1
+        # Rarely, a token reaches across the place.
+        rest = "".join(self._pieces[count : count + 1])[: offset - length]
+        tokens = self._tokens[:count] + (self._tokenizer.encode(rest) if rest else [])
+        self._logprobs = [entry for entry in self._logprobs if entry[0] < count]
+        self._tokens, self._pieces, self.reasoning_tokens = [], [], 0
+        self._decoder.reset()
+        self._reader = self._contract.new_reader()
+        self.rejected, self.attempts = None, self.attempts + 1
+        return Continuation(tokens, tag)
 
     def _logprob(self, token: int, logprobs: Logprobs) -> TokenLogprob:
         token_bytes = self._tokenizer.token_bytes

@@ -1,12 +1,13 @@
 """The `callgate` command. Heavy imports wait until they are needed, so that help is instant."""
 
 import argparse
-import logging
+import logging.config
 import sys
 from importlib.metadata import version
 
-from gateway.commands import serve
+from gateway.commands import explain, formats, parse, serve
 from gateway.errors import StartupError
+from gateway.logs import log_config
 from gateway.settings import add_serve_arguments
 
 
@@ -18,20 +19,22 @@ def main() -> None:
     commands = parser.add_subparsers(dest="command", required=True)
     serve_help = commands.add_parser("serve", help="serve a model", epilog=serve.ENGINE_FLAGS)
     add_serve_arguments(serve_help)
+    for command in (formats, parse, explain):
+        name = command.__name__.rpartition(".")[2]
+        own = commands.add_parser(name, help=command.HELP, description=command.HELP)
+        command.add_arguments(own)
+        own.set_defaults(run=command.run)
 
     arguments = sys.argv[1:]
-    if arguments[:1] != ["serve"] or {"-h", "--help"} & set(arguments):
-        parser.parse_args(arguments)
-    _log_to_stderr()
+    logging.config.dictConfig(log_config())
     try:
-        serve.run(arguments[1:])
+        # The flags of `serve` depend on its engine, so it reads them itself.
+        if arguments[:1] == ["serve"] and not {"-h", "--help"} & set(arguments):
+            serve.run(arguments[1:])
+        else:
+            args = parser.parse_args(arguments)
+            args.run(args)
     except StartupError as error:
         sys.exit(f"callgate: {error}")
     except KeyboardInterrupt:
         sys.exit(130)
-
-
-def _log_to_stderr() -> None:
-    handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("%(levelname)s %(asctime)s %(message)s"))
-    logging.getLogger("gateway").addHandler(handler)

@@ -1,46 +1,75 @@
 """From settings and an engine to a pipeline."""
 
-from transformers import AutoTokenizer, PreTrainedTokenizerFast
+from importlib.util import find_spec
+
+import transformers
+from transformers.utils.hub import cached_file
 
 from gateway.engines.protocol import Engine, TokenizerSource
 from gateway.errors import StartupError
+from gateway.family import Family, choose_family
 from gateway.metrics import Metrics
 from gateway.pipeline import Pipeline
+from gateway.plugins import load_plugin
+from gateway.prompt.adapt import Adapter
 from gateway.prompt.builder import PromptBuilder
+from gateway.prompt.mistral import MistralTemplate, mistral_tokenizer
+from gateway.prompt.probe import Probe
 from gateway.prompt.template import ChatTemplate
-from gateway.prompt.tokenizer import Tokenizer
+from gateway.prompt.tokenizer import hugging_face_tokenizer
 from gateway.settings import Settings
-from parsers.description import Format
-from parsers.formats import FORMATS
 
 
 def load_pipeline(settings: Settings, engine: Engine) -> Pipeline:
-    reference = _load_tokenizer(engine.tokenizer_source)
-    template = ChatTemplate(reference, settings.chat_template)
-    format = _choose_format(settings.format_name, template)
-    tokenizer = Tokenizer(reference, markup=template.source + "".join(format.markers))
-    description = settings.format_name or f"{' / '.join(format.names)} (detected)"
-    prompts = PromptBuilder(template, tokenizer, format, description)
+    family, prompts = load_front_end(settings, engine.tokenizer_source)
     metrics = Metrics(settings.model_names[0])
-    return Pipeline(engine, engine.start(), prompts, settings.policy, metrics)
+    return Pipeline(engine, engine.start(), family, prompts, settings.policy, metrics)
 
 
-def _load_tokenizer(source: TokenizerSource) -> PreTrainedTokenizerFast:
-    tokenizer = AutoTokenizer.from_pretrained(
-        source.name, revision=source.revision, trust_remote_code=source.trust_remote_code
-    )
-    if not isinstance(tokenizer, PreTrainedTokenizerFast):
-        raise StartupError(
-            f"{source.name} has a {type(tokenizer).__name__}, but callgate needs a tokenizer in "
-            "the tokenizer.json format."
+def load_front_end(settings: Settings, source: TokenizerSource) -> tuple[Family, PromptBuilder]:
+    """All that needs no weights."""
+    if settings.parser_plugin:
+        load_plugin(settings.parser_plugin)
+    template = _load_template(source, settings.chat_template)
+    family = choose_family(template, settings.format_name, settings.reasoning_name)
+    if isinstance(template, MistralTemplate):
+        tokenizer = mistral_tokenizer(template.reference)
+    else:
+        markup = " ".join((template.source, family.format.markup, *family.thinking.markers))
+        tokenizer = hugging_face_tokenizer(template.reference, markup)
+    habits = Probe(template).habits(None if family.foreign else family.format)
+    adapter = Adapter(habits, family.format, family.thinking)
+    return family, PromptBuilder(template, tokenizer, adapter)
+
+
+def _load_template(source: TokenizerSource, choice: str | None) -> ChatTemplate:
+    if source.mode == "mistral" or (source.mode == "auto" and not choice and _is_mistrals(source)):
+        if choice or not find_spec("mistral_common"):
+            raise StartupError(
+                "Mistral's own format needs the package mistral-common, and takes no "
+                "--chat-template."
+            )
+        from transformers.tokenization_mistral_common import MistralCommonBackend
+
+        return MistralTemplate(
+            MistralCommonBackend.from_pretrained(source.name, revision=source.revision or "main")
         )
-    return tokenizer
+    if source.mode not in ("auto", "hf", "slow"):
+        from gateway.foreign.vllm_bridge import load_tokenizer
 
-
-def _choose_format(name: str | None, template: ChatTemplate) -> Format:
-    if format := FORMATS[name] if name else template.detect_format():
-        return format
-    raise StartupError(
-        "The chat template shows no known tool-call format. Pass --tool-call-parser with one "
-        f"of: {', '.join(FORMATS)}."
+        return ChatTemplate(load_tokenizer(source), choice)
+    reference = transformers.AutoTokenizer.from_pretrained(
+        source.name,
+        revision=source.revision,
+        trust_remote_code=source.trust_remote_code,
+        mistral_format=False,
     )
+    return ChatTemplate(reference, choice)
+
+
+def _is_mistrals(source: TokenizerSource) -> bool:
+    """Mistral's own releases have a `params.json`."""
+    if not find_spec("mistral_common"):
+        return False
+    quiet = {"_raise_exceptions_for_missing_entries": False}
+    return bool(cached_file(source.name, "params.json", revision=source.revision, **quiet))

@@ -100,7 +100,7 @@ class Metrics:
         """Our series, then those of the engine and the process; or the sums over all workers."""
         if SHARED_FOLDER_VARIABLE in os.environ:
             workers = CollectorRegistry()
-            MultiProcessCollector(workers)  # type: ignore[no-untyped-call]
+            MultiProcessCollector(workers)
             return generate_latest(workers)
         return generate_latest(self._registry) + generate_latest(REGISTRY)
 

@@ -5,6 +5,7 @@ from typing import Literal
 
 from gateway.errors import RequestError
 from gateway.request import Request, Tool
+from parsers.description import Format
 
 Level = Literal["auto", "function", "parameter"]
 Constraint = Literal["free", "text_only", "tag", "json"]
@@ -28,7 +29,7 @@ class Plan:
     single_call: bool = False
 
 
-def plan_turn(request: Request, policy: Policy) -> Plan:
+def plan_turn(request: Request, policy: Policy, format: Format) -> Plan:
     tools, choice = request.tools, request.tool_choice
     must_call = choice.mode in ("required", "named")
     offered = {tool.name for tool in tools}
@@ -44,18 +45,32 @@ def plan_turn(request: Request, policy: Policy) -> Plan:
     if not tools:
         return Plan("free")
     if choice.mode == "none":
-        return Plan("text_only", prompt_tools=() if policy.exclude_tools_when_none else tools)
+        # Calls that have no marker cannot be banned, so the model must not be tempted.
+        is_bannable = not format.spellings[0].only_at_start
+        shows_tools = is_bannable and not policy.exclude_tools_when_none
+        return Plan("text_only", prompt_tools=tools if shows_tools else ())
     if not callable_tools:
         return Plan("text_only", prompt_tools=tools)
 
-    strict = frozenset(tool.name for tool in callable_tools if tool.strict)
+    strict = frozenset(tool.name for tool in callable_tools if tool.strict or _has_grammar(tool))
+    custom = frozenset(tool.name for tool in callable_tools if tool.custom)
     every = frozenset(tool.name for tool in callable_tools)
     constraint: Constraint
-    if not policy.structural_tags:
+    if not policy.structural_tags and (must_call or not request.answer_format):
         constraint, pinned = ("json", every) if must_call else ("free", frozenset())
-    elif must_call or choice.names is not None or strict or policy.level != "auto":
-        constraint, pinned = "tag", every if policy.level == "parameter" else strict
+    elif (
+        must_call
+        or request.answer_format
+        or choice.names is not None
+        or strict
+        or policy.level != "auto"
+    ):
+        constraint, pinned = "tag", every if policy.level == "parameter" else strict | custom
     else:
         constraint, pinned = "free", frozenset()
     single_call = choice.mode == "named" or not request.parallel_calls
     return Plan(constraint, tools, callable_tools, pinned, must_call, single_call)
+
+
+def _has_grammar(tool: Tool) -> bool:
+    return tool.custom is not None and tool.custom.syntax != "text"

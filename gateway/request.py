@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 Api = Literal["chat_completions", "responses", "messages"]
 
+CUSTOM_KEY = "input"
+
 
 @dataclass(frozen=True)
 class CustomInput:
@@ -13,6 +15,16 @@ class CustomInput:
 
     syntax: Literal["text", "regex", "lark"] = "text"
     definition: str = ""
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        """Models know only functions, so this is one with a single string."""
+        text = {"type": "string", "description": "The raw input."}
+        if self.syntax == "regex":
+            text["pattern"] = f"^(?:{self.definition})$"
+        elif self.syntax == "lark":
+            text["description"] = f"The raw input, in this Lark grammar:\n{self.definition}"
+        return {"type": "object", "properties": {CUSTOM_KEY: text}, "required": [CUSTOM_KEY]}
 
 
 @dataclass(frozen=True)
@@ -27,6 +39,8 @@ class Tool:
     @property
     def schema(self) -> dict[str, Any]:
         """Absent or empty parameters mean no arguments, in the prompt and the grammar alike."""
+        if self.custom:
+            return self.custom.schema
         return self.parameters or {"type": "object", "properties": {}}
 
 

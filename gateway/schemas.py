@@ -1,16 +1,42 @@
-"""A tool's schema, checked once and kept: what the grammar holds of it, and its validator."""
+"""A client's schema, checked once and kept: its shape and its validator."""
 
+import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from threading import Lock
 from typing import Any
 
 import jsonschema_rs
+import pydantic_core
 from cachetools import LRUCache, cached
 
-from grammars.arguments import ANY_OBJECT, Schema, why_not_compilable
+from gateway.request import CUSTOM_KEY, Tool
+from grammars import embedded
+from parsers.branches import InvalidSchema
+from parsers.normalise import (
+    HELD_FORMATS,
+    MisusedKeyword,
+    Normalised,
+    normalise,
+    parameters_shape,
+    without_nulls,
+)
+from parsers.shapes import ANY_OBJECT, String
 
-_CACHED_SCHEMA_CHARACTERS = 4_000_000
+MAX_SCHEMA_BYTES = 2 * 2**20
+_CACHED_SCHEMA_BYTES = 2 * MAX_SCHEMA_BYTES
+
+# The formats that the validator knows, of which only some are to be held.
+_KNOWN_FORMATS = (
+    *("uri", "uri-reference", "uri-template", "iri", "iri-reference", "idn-email", "idn-hostname"),
+    *("json-pointer", "relative-json-pointer", "regex", *HELD_FORMATS),
+)
+_VALIDATOR_OPTIONS: dict[str, Any] = {
+    "offline": True,
+    "validate_formats": True,
+    "formats": {name: lambda value: True for name in _KNOWN_FORMATS if name not in HELD_FORMATS},
+}
+_UNCHECKED = Normalised(ANY_OBJECT, frozenset(), frozenset())
 
 
 @dataclass(frozen=True)
@@ -19,73 +45,130 @@ class Violation:
     path: str
 
 
-@dataclass(frozen=True)
-class ToolSchema:
+@dataclass(frozen=True, eq=False)
+class Schema:
+    # A digest of its text.
+    identity: str
     size: int
-    # The schema itself, or any object where xgrammar cannot compile it.
-    grammar: Schema
+    normalised: Normalised = _UNCHECKED
     # None if this is no valid JSON Schema.
-    validator: jsonschema_rs.Validator | None
-    # Why the validator or the grammar falls short.
-    problem: str | None
+    validator: jsonschema_rs.Validator | None = None
+    # Why it is invalid, or else why a part of it goes unchecked.
+    problem: str | None = None
+    # A custom tool's grammar.
+    ebnf: str | None = None
 
-    def violation(self, arguments: str) -> Violation | None:
+    def violation(self, text: str, *, unique_keys: bool = False) -> Violation | None:
         if self.validator is None:
             return None
         try:
-            self.validator.validate(json.loads(arguments))
+            value = json.loads(text, object_pairs_hook=_unrepeated if unique_keys else None)
+            self.validator.validate(value)
         except jsonschema_rs.ValidationError as error:
             return Violation(error.kind.name, _pointer(error))
-        except ValueError:
+        except _RepeatedKey:
+            return Violation("properties", "/")
+        except (ValueError, RecursionError):
             # The value has no JSON form, as with half of a surrogate pair.
             return Violation("type", "/")
+        if self.ebnf and not embedded.fits(self.ebnf, value[CUSTOM_KEY]):
+            return Violation("grammar", f"/{CUSTOM_KEY}")
         return None
 
 
-def tool_schema(parameters: Schema) -> ToolSchema:
-    return _from_text(json.dumps(parameters))
+def tool_schema(tool: Tool) -> Schema:
+    lark = tool.custom.definition if tool.custom and tool.custom.syntax == "lark" else None
+    return _checked(pydantic_core.to_json(tool.schema), True, lark)
 
 
-@cached(LRUCache(_CACHED_SCHEMA_CHARACTERS, getsizeof=lambda schema: schema.size), lock=Lock())
-def _from_text(text: str) -> ToolSchema:
-    schema = _without_nulls(json.loads(text))
+def answer_schema(schema: dict[str, Any]) -> Schema:
+    return _checked(pydantic_core.to_json(schema), False, None)
+
+
+@cached(
+    # Even the smallest schema has objects that outweigh its text.
+    LRUCache(_CACHED_SCHEMA_BYTES, getsizeof=lambda schema: schema.size + 512),
+    key=lambda *arguments: arguments,
+    lock=Lock(),
+)
+def _checked(text: bytes, is_parameters: bool, lark: str | None) -> Schema:
+    identity = hashlib.blake2b(text + bytes([is_parameters]), digest_size=12).hexdigest()
+    schema = Schema(identity, len(text))
     try:
-        validator = _validator(schema)
+        return _with_grammar(_analysed(schema, text, is_parameters), lark)
     except jsonschema_rs.ValidationError as error:
-        return ToolSchema(len(text), ANY_OBJECT, None, f"{error.message} (at {_pointer(error)})")
-    except ValueError as error:
-        return ToolSchema(len(text), ANY_OBJECT, None, str(error))
-    problem = why_not_compilable(schema)
-    return ToolSchema(len(text), ANY_OBJECT if problem else schema, validator, problem)
+        return replace(schema, problem=f"{error.message} (at #{_pointer(error).rstrip('/')})")
+    except (InvalidSchema, ValueError) as error:
+        return replace(schema, problem=str(error))
 
 
-def _without_nulls(node: Any) -> Any:
-    """Clients in Go and Java send `"required": null` for a keyword that they leave unset."""
-    if isinstance(node, list):
-        return [_without_nulls(item) for item in node]
-    if not isinstance(node, dict):
-        return node
-    return {
-        key: value if key in ("const", "enum") else _without_nulls(value)
-        for key, value in node.items()
-        if value is not None or key == "const"
-    }
-
-
-def _validator(schema: Schema) -> jsonschema_rs.Validator:
-    types = schema.get("type", "object")
-    if "object" not in (types if isinstance(types, list) else [types]):
-        raise ValueError(f'its type must be "object", not {json.dumps(types)}')
+def _analysed(schema: Schema, text: bytes, is_parameters: bool) -> Schema:
+    if len(text) > MAX_SCHEMA_BYTES:
+        raise ValueError(f"it is larger than {MAX_SCHEMA_BYTES >> 20} MiB")
+    document, problem = without_nulls(json.loads(text)), None
+    shape_of = parameters_shape if is_parameters else normalise
     try:
-        return jsonschema_rs.validator_for(schema, validate_formats=False, offline=True)
+        # First, since it notices references that would keep the validator busy for ever.
+        normalised = shape_of(document)
+    except MisusedKeyword:
+        _validator(document)
+        raise
+    try:
+        validator = _validator(document)
+    except jsonschema_rs.ValidationError as error:
+        # JavaScript takes patterns that the standard does not, and its clients send them.
+        if (repaired := _without_bad_patterns(document)) == document:
+            raise
+        problem = f"{error.message} (at #{_pointer(error)})"
+        normalised = shape_of(repaired)
+        validator = _validator(repaired)
+    return replace(schema, normalised=normalised, validator=validator, problem=problem)
+
+
+def _with_grammar(schema: Schema, lark: str | None) -> Schema:
+    if lark is None:
+        return schema
+    ebnf = embedded.lark_to_ebnf(lark)
+    schema.normalised.shape.member(CUSTOM_KEY).options[:] = [String(grammar=ebnf)]
+    return replace(schema, ebnf=ebnf)
+
+
+def _validator(schema: dict[str, Any]) -> jsonschema_rs.Validator:
+    try:
+        return jsonschema_rs.validator_for(schema, **_VALIDATOR_OPTIONS)
     except jsonschema_rs.ValidationError:
         # Clients send the idioms of older drafts, such as a list of `items`, with no `$schema`.
         for draft in (jsonschema_rs.Draft7Validator, jsonschema_rs.Draft4Validator):
             try:
-                return draft(schema, validate_formats=False, offline=True)
+                return draft(schema, **_VALIDATOR_OPTIONS)
             except jsonschema_rs.ValidationError:
                 continue
         raise
+
+
+def _without_bad_patterns(node: Any) -> Any:
+    if isinstance(node, list):
+        return [_without_bad_patterns(item) for item in node]
+    if not isinstance(node, dict):
+        return node
+    return {
+        key: _without_bad_patterns(value)
+        for key, value in node.items()
+        if key != "pattern" or not isinstance(value, str) or _REGEX.is_valid(value)
+    }
+
+
+_REGEX = jsonschema_rs.validator_for({"format": "regex"}, validate_formats=True)
+
+
+class _RepeatedKey(Exception):
+    pass
+
+
+def _unrepeated(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(members := dict(pairs)) < len(pairs):
+        raise _RepeatedKey
+    return members
 
 
 def _pointer(error: jsonschema_rs.ValidationError) -> str:

@@ -164,7 +164,7 @@ def _banner(settings: Settings, pipeline: Pipeline, port: int) -> str:
     return (
         f"\ncallgate is serving {', '.join(settings.model_names)} at {url}/v1\n"
         f"  engine: {pipeline.engine.description}\n"
-        f"  format: {pipeline.prompts.description}\n"
+        f"  format: {pipeline.family.description}\n"
         f"  level:  {level}\n\n"
         f"Try:\n  curl {url}/v1/chat/completions -H 'Content-Type: application/json' "
         f"{key}-d {shlex.quote(json.dumps(request))}\n"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import get_args
 
 from gateway.http.settings import HttpSettings, add_http_arguments, read_http_settings
+from gateway.plugins import add_plugin_argument
 from gateway.policy import Level, Policy
 from gateway.store.settings import StoreSettings, add_store_arguments, read_store_settings
 
@@ -59,7 +60,7 @@ def add_serve_arguments(parser: argparse.ArgumentParser) -> None:
         help="`callgate formats` lists them (default: detected from the chat template)",
     )
     flag("--reasoning-parser", metavar="NAME", help="default: detected from the chat template")
-    flag("--tool-parser-plugin", metavar="FILE", help="a Python file that adds formats")
+    add_plugin_argument(parser)
     flag("--enable-auto-tool-choice", action="store_true", help="accepted; it is always on")
     flag(
         "--tool-strict-level",
@@ -82,12 +83,16 @@ def add_serve_arguments(parser: argparse.ArgumentParser) -> None:
     add_http_arguments(parser)
 
 
-def read_settings(args: argparse.Namespace) -> Settings:
+def read_policy(args: argparse.Namespace) -> Policy:
     # Read as vLLM reads it.
     tags = os.environ.get("VLLM_ENFORCE_STRICT_TOOL_CALLING", "true").lower() in ("true", "1")
+    return Policy(args.tool_strict_level, tags, args.exclude_tools_when_tool_choice_none)
+
+
+def read_settings(args: argparse.Namespace) -> Settings:
     return Settings(
         model_names=tuple(args.served_model_name or [args.model]),
-        policy=Policy(args.tool_strict_level, tags, args.exclude_tools_when_tool_choice_none),
+        policy=read_policy(args),
         host=args.host,
         port=args.port,
         format_name=args.tool_call_parser,

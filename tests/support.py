@@ -7,6 +7,15 @@ import httpx
 import xgrammar
 from prometheus_client.parser import text_string_to_metric_families
 
+from gateway.admission import check_schemas
+from gateway.contract import draw_up
+from gateway.engines.protocol import TokenizerSource
+from gateway.family import Family
+from gateway.loading import load_front_end
+from gateway.policy import Policy, plan_turn
+from gateway.settings import Settings
+from parsers.formats import HERMES
+
 GRANITE = "ibm-granite/granite-4.0-350m"
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 INVOCATIONS = "vllm:tool_call_parser_invocations_total"
@@ -42,11 +51,23 @@ def hermes(name, arguments):
     return f'<tool_call>\n{{"name": "{name}", "arguments": {spelled}}}\n</tool_call>'
 
 
+_NO_TOKENS = xgrammar.TokenizerInfo([b"a", b"</s>"], stop_token_ids=[1])
+_COMPILER = xgrammar.GrammarCompiler(_NO_TOKENS, max_threads=1)
+
+
 def accepts(tag, text):
-    vocabulary = xgrammar.TokenizerInfo([b"a", b"</s>"], stop_token_ids=[1])
-    grammar = xgrammar.GrammarCompiler(vocabulary).compile_structural_tag(tag)
-    matcher = xgrammar.GrammarMatcher(grammar)
+    matcher = xgrammar.GrammarMatcher(_COMPILER.compile_structural_tag(tag))
     return matcher.accept_string(text) and matcher.accept_token(1)
+
+
+def contract_for(request, policy=None, family=None, prompt_ending=""):
+    family = family or Family(HERMES)
+    plan = plan_turn(request, policy or Policy(), family.format)
+    return draw_up(request, plan, check_schemas(request, plan), family, prompt_ending)
+
+
+def front_end(model, **settings):
+    return load_front_end(Settings(("m",), Policy(), **settings), TokenizerSource(str(model)))
 
 
 def metric(url, name, **labels):

@@ -65,7 +65,10 @@ async def read_body(request: Request, model: type[Body]) -> Body:
     # Browsers send other types across origins unasked, so any page could drive a local server.
     if request.headers.get("content-type", "").split(";")[0].strip().lower() != "application/json":
         raise RequestError("Send the header Content-Type: application/json.", status=415)
-    body = await _receive_body(request)
+    return parse_body(await _receive_body(request), model)
+
+
+def parse_body(body: bytes, model: type[Body]) -> Body:
     if has_too_many_values(body):
         raise RequestError(f"The body holds more than {MAX_BODY_VALUES:,} JSON values.", status=413)
     try:

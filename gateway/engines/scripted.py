@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from gateway.engines.protocol import Delta, Engine, Logprobs, ModelInfo, Sampling, TokenizerSource
 
+_LONGEST_OPENING = 64
+
 
 @dataclass(frozen=True)
 class Job:
@@ -19,7 +21,7 @@ class ScriptedEngine(Engine):
     tokenizer_source: TokenizerSource
     info: ModelInfo
     stop_token: int
-    # The tokens to play for a job. The stop token follows them.
+    # The tokens of a job's whole turn. The stop token follows them.
     script: Callable[[Job], Iterable[int]]
     seconds_per_token: float = 0.0
     healthy: bool = True
@@ -34,7 +36,7 @@ class ScriptedEngine(Engine):
     ) -> AsyncGenerator[Delta, None]:
         self.running += 1
         try:
-            tokens = iter(self.script(Job(prompt, tag, sampling)))
+            tokens = iter(_continuation(prompt, self.script(Job(prompt, tag, sampling))))
             for count in range(1, sampling.max_tokens + 1):
                 await asyncio.sleep(self.seconds_per_token)
                 token = next(tokens, self.stop_token)
@@ -56,3 +58,11 @@ class ScriptedEngine(Engine):
 
     def shutdown(self) -> None:
         self.healthy = False
+
+
+def _continuation(prompt: list[int], turn: Iterable[int]) -> Iterable[int]:
+    """Like a model, go on from whatever start of the turn the prompt ends with."""
+    if not isinstance(turn, list):
+        return turn
+    lengths = range(min(len(turn), _LONGEST_OPENING), 0, -1)
+    return turn[next((length for length in lengths if prompt[-length:] == turn[:length]), 0) :]

@@ -28,7 +28,7 @@ class _Supervisor(Multiprocess):
         super().keep_subprocess_alive()
         # Their counters stay in the sums, but their requests are no longer in flight.
         for pid in before - {worker.pid for worker in self.processes}:
-            mark_process_dead(pid)  # type: ignore[no-untyped-call]
+            mark_process_dead(pid)
 
     def terminate_all(self) -> None:
         # While any process holds the socket, new clients would wait instead of being refused.

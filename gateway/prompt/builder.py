@@ -2,83 +2,84 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
 
 from gateway.errors import RequestError
+from gateway.prompt.adapt import Adapter
 from gateway.prompt.history import template_messages
 from gateway.prompt.template import ChatTemplate, Json
 from gateway.prompt.tokenizer import Tokenizer
 from gateway.request import Request, Tool
-from parsers.description import Format
-from parsers.events import Call
-from parsers.writer import to_json, write_calls, write_definitions, write_result
+from parsers.writer import write_answer_format, write_definitions
 
-# Templates look for these in earlier answers, to drop the model's old reasoning.
-_THINKING_TAGS = ("<think>", "</think>")
 _ALWAYS_COUNTED_CHARACTERS = 1_000_000
+_ENDING_TOKENS = 64
+_THINK_TAGS = ("<think>", "</think>")
 
 
 @dataclass(frozen=True)
 class PromptBuilder:
     template: ChatTemplate
     tokenizer: Tokenizer
-    format: Format
-    description: str = ""
+    adapter: Adapter
 
     def build(self, request: Request, tools: Sequence[Tool], context_length: int) -> list[int]:
-        text = self._render(request, tools)
-        # Tokenizing is slow, so a text far beyond the context is refused on its beginning.
-        beginning = text[: max(_ALWAYS_COUNTED_CHARACTERS, 16 * context_length)]
-        ids = self.tokenizer.encode(beginning)
-        if len(beginning) < len(text):
-            if len(ids) > 2 * context_length:
-                raise _too_long(context_length, f"more than {len(ids)}")
-            ids = self.tokenizer.encode(text)
+        ids = rendered = self.render(request, tools)
+        if isinstance(rendered, str):
+            # Tokenizing is slow, so a text far beyond the context is refused on its beginning.
+            beginning = rendered[: max(_ALWAYS_COUNTED_CHARACTERS, 16 * context_length)]
+            ids = self.tokenizer.encode(beginning)
+            if len(beginning) < len(rendered):
+                if len(ids) > 2 * context_length:
+                    raise _too_long(context_length, f"more than {len(ids)}")
+                ids = self.tokenizer.encode(rendered)
         if len(ids) >= context_length:
             raise _too_long(context_length, str(len(ids)))
+        assert isinstance(ids, list)
         return ids
 
     def count_tokens(self, request: Request, tools: Sequence[Tool]) -> int:
-        return len(self.tokenizer.encode(self._render(request, tools)))
+        rendered = self.render(request, tools)
+        return len(self.tokenizer.encode(rendered) if isinstance(rendered, str) else rendered)
 
-    def _render(self, request: Request, tools: Sequence[Tool]) -> str:
-        plain = self.tokenizer.as_plain_text
-        messages = [self._plain_message(m) for m in template_messages(request.messages)]
-        functions = [plain(_function(tool)) for tool in tools]
-        if not self.template.replays_calls:
-            messages = self._with_calls_as_text(messages)
-        if functions and not self.template.lists_tools:
-            # The first message, whatever its role: not every template takes a system message.
-            definitions = write_definitions(self.format, functions)
-            messages[0]["content"] = f"{definitions}\n\n{messages[0]['content']}"
+    def text_of(self, ids: Sequence[int]) -> str:
+        return b"".join(map(self.tokenizer.token_bytes, ids)).decode(errors="replace")
+
+    def ending_of(self, ids: Sequence[int]) -> str:
+        """Enough of a prompt's end to hold what the template adds for the model's turn."""
+        return self.text_of(ids[-_ENDING_TOKENS:])
+
+    def render(self, request: Request, tools: Sequence[Tool]) -> str | list[int]:
+        format, plain = self.adapter.format, self.tokenizer.as_plain_text
+        messages = template_messages(request.messages, format.history_id)
+        functions = [function_definition(tool) for tool in tools]
+        kwargs = dict(request.template_kwargs)
+        answer = request.answer_format.schema if request.answer_format else None
+        if self.tokenizer.spells_control_token([messages, functions, kwargs, answer]):
+            messages = [self._plain_message(message) for message in messages]
+            functions, kwargs, answer = plain([functions, kwargs, answer])
+        messages = self.adapter.adapt(messages)
+
+        preface = [write_answer_format(answer, bool(functions))] if answer is not None else []
+        if functions and not self.adapter.habits.lists_tools:
+            preface.insert(0, write_definitions(format, functions))
             functions = []
-        return self.template.render(
-            messages,
-            [{"type": "function", "function": function} for function in functions],
-            plain(dict(request.template_kwargs)),
-        )
+        if preface:
+            # The first message, whatever its role: not every template takes a system message.
+            messages[0]["content"] = "\n\n".join([*preface, messages[0]["content"] or ""])
+        wrapped = [{"type": "function", "function": function} for function in functions]
+        return self.template.render(messages, wrapped, kwargs)
 
     def _plain_message(self, message: Json) -> Json:
-        keep = _THINKING_TAGS if message["role"] == "assistant" else ()
-        return {key: self.tokenizer.as_plain_text(value, keep) for key, value in message.items()}
+        # Templates look for these in earlier answers, to drop the model's old reasoning.
+        keep = _THINK_TAGS if message["role"] == "assistant" else ()
+        plain = self.tokenizer.as_plain_text
+        return {
+            key: plain(value, keep if key == "content" else ()) for key, value in message.items()
+        }
 
-    def _with_calls_as_text(self, messages: list[Json]) -> list[Json]:
-        rewritten: list[Json] = []
-        for are_results, run in groupby(messages, lambda message: message["role"] == "tool"):
-            if are_results:
-                results = (write_result(result["name"], result["content"]) for result in run)
-                rewritten.append({"role": "user", "content": "\n\n".join(results)})
-            else:
-                rewritten += map(self._turn_as_text, run)
-        return rewritten
 
-    def _turn_as_text(self, message: Json) -> Json:
-        if "tool_calls" not in message:
-            return message
-        functions = (call["function"] for call in message["tool_calls"])
-        calls = [Call(function["name"], to_json(function["arguments"])) for function in functions]
-        parts = (message["content"], write_calls(self.format, calls))
-        return {"role": "assistant", "content": "\n".join(filter(None, parts))}
+def function_definition(tool: Tool) -> Json:
+    return {"name": tool.name, "description": tool.description, "parameters": tool.schema}
 
 
 def _too_long(context_length: int, count: str) -> RequestError:
@@ -88,7 +89,3 @@ def _too_long(context_length: int, count: str) -> RequestError:
         param="messages",
         code="context_length_exceeded",
     )
-
-
-def _function(tool: Tool) -> Json:
-    return {"name": tool.name, "description": tool.description, "parameters": tool.schema}

@@ -2,44 +2,42 @@
 
 import re
 import secrets
+from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import Any
 
+import pydantic_core
 import xgrammar
 from tokenizers import pre_tokenizers
-from transformers import PreTrainedTokenizerFast
+
+from gateway.prompt.segments import SegmentCache
+from parsers.json_text import escaped
+
+# A wedge inside a control token's spelling keeps it from matching, and encoding then drops the
+# wedge. Digits pass unchanged through whatever filters a template applies.
+_WEDGE = "".join(secrets.choice("0123456789") for _ in range(32))
 
 
 class Tokenizer:
-    def __init__(self, reference: PreTrainedTokenizerFast, markup: str) -> None:
-        """Added tokens that occur in `markup` count as control tokens, like the special ones."""
-        added = reference.added_tokens_decoder
-        self.special_ids = frozenset(id for id, token in added.items() if token.special)
-        # The bytes that the grammar sees, so that reader and grammar agree on every token.
-        self._bytes: list[bytes] = xgrammar.TokenizerInfo.from_huggingface(reference).decoded_vocab
-
-        controls = sorted(
-            token.content
-            for token in added.values()
-            if token.special or (token.content in markup and re.match(r"[^\w\s]", token.content))
-        )
-        self._control_start = re.compile(_first_character_of(controls))
-        # A wedge inside a control token's spelling keeps it from matching, and the pre-tokenizer
-        # then drops the wedge. Digits pass unchanged through whatever filters a template applies.
-        self._wedge = "".join(secrets.choice("0123456789") for _ in range(32))
-        self._backend = type(reference.backend_tokenizer).from_str(
-            reference.backend_tokenizer.to_str()
-        )
-        self._backend.no_truncation()
-        self._backend.no_padding()
-        steps = [pre_tokenizers.Split(self._wedge, "removed"), self._backend.pre_tokenizer]
-        self._backend.pre_tokenizer = pre_tokenizers.Sequence([s for s in steps if s is not None])
+    def __init__(
+        self,
+        vocabulary: Sequence[bytes],
+        special_ids: frozenset[int],
+        encode: Callable[[str], list[int]],
+        controls: Sequence[str] = (),
+    ) -> None:
+        """`vocabulary` has the bytes that the grammar sees, so that the reader sees the same."""
+        self.special_ids = special_ids
+        self.encode = encode
+        self._bytes = vocabulary
+        self._control_start = re.compile(_first_character_of(sorted(controls)))
+        self._control_in_json = re.compile(_first_character_of(sorted(map(escaped, controls))))
 
     def as_plain_text(self, value: Any, keep: tuple[str, ...] = ()) -> Any:
         """Mark the strings in a JSON value so that `encode` finds no control token in them."""
         if isinstance(value, str):
             return self._control_start.sub(
-                lambda m: m[0] if value.startswith(keep, m.start()) else m[0] + self._wedge, value
+                lambda m: m[0] if value.startswith(keep, m.start()) else m[0] + _WEDGE, value
             )
         if isinstance(value, dict):
             return {self.as_plain_text(k): self.as_plain_text(v) for k, v in value.items()}
@@ -47,10 +45,9 @@ class Tokenizer:
             return [self.as_plain_text(item) for item in value]
         return value
 
-    def encode(self, text: str) -> list[int]:
-        # Unlike `encode`, the batch call lets go of the interpreter lock.
-        ids: list[int] = self._backend.encode_batch_fast([text], add_special_tokens=False)[0].ids
-        return ids
+    def spells_control_token(self, value: Any) -> bool:
+        """One search, which spares nearly every request the walk of `as_plain_text`."""
+        return bool(self._control_in_json.search(pydantic_core.to_json(value).decode()))
 
     def token_bytes(self, token: int) -> bytes:
         # A model's output layer may be padded beyond its vocabulary.
@@ -59,6 +56,41 @@ class Tokenizer:
     @property
     def size(self) -> int:
         return len(self._bytes)
+
+
+def hugging_face_tokenizer(reference: Any, markup: str) -> Tokenizer:
+    """Added tokens that occur in `markup` count as control tokens, like the special ones."""
+    added = reference.added_tokens_decoder
+    controls = [
+        token.content
+        for token in added.values()
+        if token.special or (token.content in markup and re.match(r"[^\w\s]", token.content))
+    ]
+    return Tokenizer(
+        xgrammar.TokenizerInfo.from_huggingface(reference).decoded_vocab,
+        frozenset(id for id, token in added.items() if token.special),
+        _rust_encoder(reference) if reference.is_fast else _python_encoder(reference),
+        controls,
+    )
+
+
+def _rust_encoder(reference: Any) -> Callable[[str], list[int]]:
+    backend = type(reference.backend_tokenizer).from_str(reference.backend_tokenizer.to_str())
+    backend.no_truncation()
+    backend.no_padding()
+    steps = [pre_tokenizers.Split(_WEDGE, "removed"), backend.pre_tokenizer]
+    backend.pre_tokenizer = pre_tokenizers.Sequence([step for step in steps if step is not None])
+    return SegmentCache(backend).encode
+
+
+def _python_encoder(reference: Any) -> Callable[[str], list[int]]:
+    """For tokenizers that are code in the checkpoint, such as Kimi's."""
+
+    def encode(text: str) -> list[int]:
+        pieces = (reference.encode(piece, add_special_tokens=False) for piece in text.split(_WEDGE))
+        return [token for piece in pieces for token in piece]
+
+    return encode
 
 
 def _first_character_of(spellings: list[str]) -> str:

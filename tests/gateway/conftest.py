@@ -17,7 +17,7 @@ from gateway.loading import load_pipeline
 from gateway.metrics import Metrics
 from gateway.policy import Policy
 from gateway.settings import Settings
-from tests.support import GRANITE, complete, user, wait_until
+from tests.support import GRANITE, accepts, complete, user, wait_until
 
 
 @pytest.fixture(scope="session")
@@ -35,6 +35,7 @@ def pipeline(granite):
 class Gateway:
     def __init__(self, pipeline, tokenizer, outputs, settings):
         self.jobs = []
+        self.tokenizer = tokenizer
 
         def script(job):
             output = outputs[len(self.jobs) % len(outputs)]
@@ -54,6 +55,12 @@ class Gateway:
         self.thread = threading.Thread(target=self.server.run, args=([listener],))
         self.thread.start()
         wait_until(lambda: self.server.started)
+
+    def admits(self, turn):
+        """Whether the last job could give this turn, of which its prompt may hold the start."""
+        job = self.jobs[-1]
+        written = self.tokenizer.decode(job.prompt).rpartition("<|end_of_role|>")[2]
+        return turn.startswith(written) and accepts(job.tag, turn.removeprefix(written))
 
     def complete(self, stream=False, **fields):
         return complete(self.client, stream=stream, model="m", messages=[user("Hi")], **fields)

@@ -81,7 +81,7 @@ def test_allowed_tools_narrows_the_grammar_but_not_the_prompt(serve, granite):
     gateway.complete(tools=[*TOOLS, tool("ring_bell", {})], tool_choice=choice)
     job = gateway.jobs[0]
     assert "ring_bell" in granite.decode(job.prompt)
-    verdicts = [accepts(job.tag, text) for text in (FIRST, hermes("ring_bell", {}), "Hello.")]
+    verdicts = [gateway.admits(text) for text in (FIRST, hermes("ring_bell", {}), "Hello.")]
     assert verdicts == [True, False, False]
 
 
@@ -90,16 +90,17 @@ def test_with_tags_off_forced_calls_are_plain_json(serve, stream):
     gateway = serve(output, structural_tags=False)
     content, calls, finish = gateway.complete(stream, tools=TOOLS, tool_choice="required")
     assert (content, parsed(calls), finish) == ("", [("get_weather", OSLO)], "tool_calls")
-    assert accepts(gateway.jobs[0].tag, output)
-    assert not accepts(gateway.jobs[0].tag, output.replace('"c"', '"k"'))
+    assert gateway.admits(output)
+    assert not gateway.admits(output.replace('"c"', '"k"'))
 
 
-def test_a_call_that_breaks_a_pinned_schema_is_never_completed(serve):
-    tools = [tool("f", {"properties": {"xs": {"type": "array", "uniqueItems": True}}})]
+def test_a_streaming_call_that_breaks_a_pinned_schema_is_never_completed(serve):
+    """Only an engine that ignored the grammar would write it."""
+    tools = [tool("f", {"properties": {"xs": {"type": "array", "maxItems": 1}}})]
     gateway = serve(hermes("f", {"xs": [1, 1]}))
-    with pytest.raises(openai.InternalServerError, match=r"'f'.*'uniqueItems' at /xs"):
+    with pytest.raises(openai.InternalServerError, match=r"'f'.*'maxItems' at /xs"):
         gateway.complete(tools=tools)
-    with pytest.raises(openai.APIError, match="uniqueItems"):
+    with pytest.raises(openai.APIError, match="maxItems"):
         gateway.complete(True, tools=tools)
     events = gateway.post(tools=tools, stream=True).text.split("data: ")[1:]
     *chunks, last = map(json.loads, events)

@@ -1,11 +1,10 @@
 import pytest
 
-from gateway.contract import draw_up
 from gateway.errors import RequestError
 from gateway.policy import Policy, plan_turn
 from gateway.request import Request, Tool, ToolChoice
-from parsers.formats import HERMES
-from tests.support import OSLO, WEATHER_SCHEMA, accepts, hermes
+from parsers.formats import FORMATS, HERMES
+from tests.support import OSLO, WEATHER_SCHEMA, accepts, contract_for, hermes
 
 AUTO, REQUIRED, NONE = ToolChoice("auto"), ToolChoice("required"), ToolChoice("none")
 NAMED_A = ToolChoice("named", ("a",))
@@ -14,9 +13,13 @@ POLICIES = {level: Policy(level) for level in ("auto", "function", "parameter")}
 POLICIES["off"] = Policy("parameter", structural_tags=False)
 
 
-def plan(choice, policy, strict="", names="ab", **fields):
+def request(choice, strict="", names="ab", **fields):
     tools = tuple(Tool(name, "", WEATHER_SCHEMA, name in strict) for name in names)
-    return plan_turn(Request("chat_completions", (), tools, choice, **fields), policy)
+    return Request("chat_completions", (), tools, choice, **fields)
+
+
+def plan(choice, policy, strict="", **fields):
+    return plan_turn(request(choice, strict, **fields), policy, HERMES)
 
 
 @pytest.mark.parametrize(
@@ -63,6 +66,10 @@ def test_the_exclude_flag_affects_only_none():
     assert len(plan(AUTO, policy).prompt_tools) == 2
 
 
+def test_none_hides_the_tools_where_calls_have_no_marker_to_ban():
+    assert plan_turn(request(NONE), Policy(), FORMATS["pythonic"]).prompt_tools == ()
+
+
 def test_named_and_parallel_off_allow_one_call():
     assert plan(NAMED_A, Policy()).single_call
     assert plan(REQUIRED, Policy(), parallel_calls=False).single_call
@@ -85,13 +92,13 @@ def test_a_forced_call_needs_a_tool():
     ],
 )
 def test_each_level_changes_what_the_grammar_accepts(policy, unknown_name, wrong_arguments):
-    tag = draw_up(plan(AUTO, policy), HERMES).tag
+    tag = contract_for(request(AUTO), policy).tag
     texts = ["Plain text.", hermes("a", OSLO), hermes("z", OSLO), hermes("a", {"unit": 5})]
     allowed = [tag is None or accepts(tag, text) for text in texts]
     assert allowed == [True, True, unknown_name, wrong_arguments]
 
 
 def test_a_strict_tool_does_not_pin_its_neighbour():
-    tag = draw_up(plan(REQUIRED, Policy("auto"), strict="a"), HERMES).tag
+    tag = contract_for(request(REQUIRED, strict="a"), Policy("auto")).tag
     assert not accepts(tag, hermes("a", {"unit": 5}))
     assert accepts(tag, hermes("b", {"unit": 5}))

@@ -6,13 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
-from gateway.api.chat_body import ChatBody, to_request
+from gateway.api.chat.body import ChatBody
+from gateway.api.chat.request import to_request
 from gateway.errors import RequestError, StartupError
-from gateway.prompt.builder import PromptBuilder
 from gateway.prompt.template import ChatTemplate
-from gateway.prompt.tokenizer import Tokenizer
-from parsers.formats import HERMES
-from tests.support import OSLO, SMOL, hermes, tool, user, weather_tool
+from gateway.prompt.tokenizer import hugging_face_tokenizer
+from tests.support import OSLO, SMOL, front_end, hermes, tool, user, weather_tool
 
 CONTROLS = ["<|end_of_text|>", "<|start_of_role|>", "</tool_response>", "<tool_call>", "<tools>"]
 INLINE = "{% for m in messages %}[{{ m.content }}]{% endfor %}"
@@ -65,7 +64,7 @@ def test_spelled_control_tokens_stay_text_under_metaspace_and_normalised_tokens(
     backend.decoder = tokenizers.decoders.Metaspace(prepend_scheme="first")
     backend.add_tokens([tokenizers.AddedToken("<s>", normalized=True)])
     reference = PreTrainedTokenizerFast(tokenizer_object=backend, eos_token="</s>")
-    tokenizer = Tokenizer(reference, markup="<s>")
+    tokenizer = hugging_face_tokenizer(reference, markup="<s>")
     ids = tokenizer.encode(tokenizer.as_plain_text("a<s> a") + "<s>")
     assert reference.convert_ids_to_tokens(ids) == [*"▁a<s>▁a", "<s>"]
 
@@ -88,11 +87,9 @@ def test_odd_history_renders(pipeline, granite):
 
 def test_a_template_without_tools_still_gets_definitions_calls_and_results():
     smol = AutoTokenizer.from_pretrained(SMOL)
-    template = ChatTemplate(smol, None)
-    prompts = PromptBuilder(template, Tokenizer(smol, template.source), HERMES)
+    _, prompts = front_end(SMOL, format_name="hermes")
     messages = [user("Weather?"), calling(a=OSLO), result("a", "4 degrees")]
     text = smol.decode(build(prompts, messages, [weather_tool()]))
-    assert template.detect_format() is None
     assert '"description": "Get the weather in a city."' in text
     assert f"<|im_start|>assistant\n{hermes('get_weather', OSLO)}<|im_end|>" in text
     assert "<|im_start|>user\nResult of get_weather:\n4 degrees<|im_end|>" in text

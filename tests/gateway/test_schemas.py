@@ -3,18 +3,16 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from gateway.contract import draw_up
 from gateway.errors import RequestError
-from gateway.policy import Policy, plan_turn
+from gateway.policy import Policy
 from gateway.request import Request, Tool
 from gateway.schemas import Violation, tool_schema
-from parsers.formats import HERMES
-from tests.support import accepts, hermes
+from tests.support import accepts, contract_for, hermes
 
 
 def contract(parameters, level="parameter", strict=False):
     request = Request("chat_completions", (), (Tool("f", "", parameters, strict),))
-    return draw_up(plan_turn(request, Policy(level)), HERMES)
+    return contract_for(request, Policy(level))
 
 
 def test_a_tool_without_parameters_takes_no_arguments():
@@ -23,11 +21,9 @@ def test_a_tool_without_parameters_takes_no_arguments():
     assert not accepts(tag, hermes("f", {"a": 1}))
 
 
-def test_an_uncompilable_schema_is_refused_only_if_strict():
-    parameters = {"properties": {"a": {"type": "integer", "minimum": 1, "maximum": 10**30}}}
-    loose = contract(parameters)
-    assert accepts(loose.tag, hermes("f", {"a": 0}))
-    assert loose.schemas["f"].violation('{"a": 0}') == Violation("minimum", "/a")
+def test_a_pattern_that_only_javascript_takes_is_refused_only_if_strict():
+    parameters = {"properties": {"a": {"type": "string", "pattern": "(?<"}}, "required": ["a"]}
+    assert contract(parameters).schemas["f"].violation("{}") == Violation("required", "/")
     with pytest.raises(RequestError, match="'f' cannot be enforced"):
         contract(parameters, strict=True)
 
@@ -51,7 +47,7 @@ def test_an_invalid_schema_is_refused_only_if_pinned():
     ],
 )
 def test_schemas_as_clients_write_them_are_validated(a, good, bad):
-    schema = tool_schema({"properties": {"a": a}})
+    schema = tool_schema(Tool("f", "", {"properties": {"a": a}}))
     assert schema.violation(f'{{"a": {good}}}') is None
     assert schema.violation(f'{{"a": {bad}}}') is not None
 
@@ -66,7 +62,7 @@ def test_a_remote_reference_is_never_fetched():
 
     with HTTPServer(("127.0.0.1", 0), Recorder) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        schema = tool_schema({"$ref": f"http://127.0.0.1:{server.server_port}/schema.json"})
+        schema = tool_schema(Tool("f", "", {"$ref": f"http://127.0.0.1:{server.server_port}/a"}))
         server.shutdown()
     assert schema.validator is None
     assert fetched == []

@@ -92,10 +92,11 @@ def via_messages(gateway, stream, choice, strict, parallel):
     messages = claude_client(gateway).messages
     if stream:
         with messages.stream(**request) as events:
-            text, *uses = events.get_final_message().content
+            blocks = events.get_final_message().content
     else:
-        text, *uses = messages.create(**request).content
-    return text.text, [(block.name, block.input) for block in uses]
+        blocks = messages.create(**request).content
+    text = "".join(block.text for block in blocks if block.type == "text")
+    return text, [(block.name, block.input) for block in blocks if block.type == "tool_use"]
 
 
 APIS = {"chat_completions": via_chat, "responses": via_responses, "messages": via_messages}
@@ -113,11 +114,12 @@ APIS = {"chat_completions": via_chat, "responses": via_responses, "messages": vi
     ],
 )
 def test_the_three_apis_agree(serve, choice, strict, parallel, level, calls):
-    gateway = serve(TWO_CALLS if calls else REMARK, level=level)
+    remark = "" if choice in ("required", "named") else REMARK
+    gateway = serve(TWO_CALLS.replace(f"{REMARK}\n", remark) if calls else REMARK, level=level)
     for name, ask in APIS.items():
         for stream in (False, True):
             answer = ask(gateway, stream, choice, strict, parallel)
-            assert answer == (REMARK, [("get_weather", arguments) for arguments in calls])
+            assert answer == (remark, [("get_weather", arguments) for arguments in calls])
         outcome = "tool_call" if calls else "no_tool_call"
         assert metric(gateway.url, INVOCATIONS, request_type=name, outcome=outcome) == 2
     # A job is the prompt's tokens, the grammar and the sampling.

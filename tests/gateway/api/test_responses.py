@@ -16,7 +16,7 @@ from tests.gateway.api.support import (
     post_response,
     response_events,
 )
-from tests.support import OSLO, accepts, hermes, user
+from tests.support import OSLO, hermes, user
 
 TOOLS = [RESPONSES_TOOL]
 BELL = {"type": "function", "name": "ring_bell"}
@@ -129,7 +129,7 @@ def test_tool_choice_finds_tools_in_namespaces(serve, subtests):
         with subtests.test(str(choice)):
             post_response(gateway, tools=tools, tool_choice=choice).raise_for_status()
             calls = {name: hermes(name, {} if "bell" in name else OSLO) for name in names}
-            assert [n for n in names if accepts(gateway.jobs[-1].tag, calls[n])] == expected
+            assert [n for n in names if gateway.admits(calls[n])] == expected
 
 
 def test_what_codex_sends_is_served(serve, prompt_of):

@@ -6,7 +6,7 @@ import pytest
 from gateway.api.transport import MAX_BODY_BYTES, MAX_BODY_VALUES
 from gateway.errors import RequestError
 from tests.serving import CHAT, CHAT_HEAD, HI, endless, last_event, raw_request
-from tests.support import metric, tool, wait_until
+from tests.support import metric, wait_until
 
 JSON = {"content-type": "application/json"}
 
@@ -78,10 +78,8 @@ def test_values_are_counted_before_they_are_parsed(guarded, filler, status):
 def test_nesting_is_served_up_to_the_limit_and_refused_beyond(guarded):
     gateway = guarded()
     replies = []
-    # Five levels lead to a tool's parameters.
     for depth in (200, 202):
-        value = json.loads("[" * (depth - 5) + "]" * (depth - 5))
-        replies.append(gateway.post(tools=[tool("f", {"type": "object", "default": value})]))
+        replies.append(gateway.post(filler=json.loads("[" * (depth - 1) + "]" * (depth - 1))))
     assert [reply.status_code for reply in replies] == [200, 400]
     assert "recursion limit" in replies[1].text
 

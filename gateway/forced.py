@@ -1,0 +1,36 @@
+"""The opening that a forced call must have. It goes into the prompt, and is not generated."""
+
+from weakref import WeakKeyDictionary
+
+from gateway.choice import Continuation
+from gateway.contract import Grammar
+from gateway.prompt.tokenizer import Tokenizer
+from grammars.calls import call_opening
+from parsers.markers import shared_length
+
+_known: WeakKeyDictionary[Grammar, tuple[Tokenizer, int, Continuation]] = WeakKeyDictionary()
+
+
+def forced_opening(grammar: Grammar, tokenizer: Tokenizer, past_calls: int) -> Continuation:
+    """The format's first spelling has to be the model's own."""
+    index = past_calls if grammar.turn.format.spellings[0].id else 0
+    known = _known.get(grammar)
+    if known is None or known[:2] != (tokenizer, index):
+        known = _known[grammar] = (tokenizer, index, _opening(grammar, tokenizer, index))
+    return known[2]
+
+
+def _opening(grammar: Grammar, tokenizer: Tokenizer, index: int) -> Continuation:
+    turn, nothing = grammar.turn, Continuation([], grammar.tag)
+    start, spelling = turn.start, turn.format.spellings[0]
+    if not turn.must_call or start.opened or start.openers or start.thinking.answer_wraps_calls:
+        return nothing
+    texts = {name: call_opening(spelling, name, index) for name in turn.functions}
+    # The last token of each might have merged with what follows it, so it is left to the model.
+    encodings = [tokenizer.encode(text)[:-1] for text in texts.values()]
+    tokens = encodings[0][: shared_length(min(encodings), max(encodings))]
+    written = b"".join(map(tokenizer.token_bytes, tokens)).decode(errors="replace")
+    if not tokens or not all(text.startswith(written) for text in texts.values()):
+        return nothing
+    rests = {name: text.removeprefix(written) for name, text in texts.items()}
+    return Continuation(tokens, turn.tag_after_prefix(spelling, rests))

@@ -1,0 +1,1 @@
+"""Formats that have no description of ours, read by other projects' parsers."""

@@ -1,0 +1,29 @@
+"""Loading a file that registers formats: descriptions of ours, or parsers in vLLM's style."""
+
+import argparse
+import sys
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+
+from gateway.errors import StartupError
+
+
+def add_plugin_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--tool-parser-plugin", metavar="FILE", help="a Python file that adds formats"
+    )
+
+
+def load_plugin(file: str) -> None:
+    # Under its own name, by which `register_lazy_module` will look for it.
+    name = Path(file).stem
+    spec = spec_from_file_location(name, file)
+    if spec is None or spec.loader is None:
+        raise StartupError(f"--tool-parser-plugin takes a .py file, not {file!r}.")
+    module = module_from_spec(spec)
+    sys.modules.setdefault(name, module)
+    try:
+        spec.loader.exec_module(module)
+    # A plugin is a program, and raises whatever it likes.
+    except Exception as error:
+        raise StartupError(f"The plugin {file} failed: {type(error).__name__}: {error}") from error
