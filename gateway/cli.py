@@ -5,7 +5,7 @@ import logging.config
 import sys
 from importlib.metadata import version
 
-from gateway.commands import explain, formats, parse, serve
+from gateway.commands import bench, explain, formats, parse, serve
 from gateway.errors import StartupError
 from gateway.logs import log_config
 from gateway.settings import add_serve_arguments
@@ -19,7 +19,7 @@ def main() -> None:
     commands = parser.add_subparsers(dest="command", required=True)
     serve_help = commands.add_parser("serve", help="serve a model", epilog=serve.ENGINE_FLAGS)
     add_serve_arguments(serve_help)
-    for command in (formats, parse, explain):
+    for command in (formats, parse, explain, bench):
         name = command.__name__.rpartition(".")[2]
         own = commands.add_parser(name, help=command.HELP, description=command.HELP)
         command.add_arguments(own)
