@@ -50,17 +50,27 @@ _NEUTRAL_VALUES: dict[str, object] = {
     "watermarking": False,
     "web_search_options": None,
     # One API's own, which reach this list when they are sent to another.
+    "function_call": None,
+    "functions": [],
+    "input": [],
     "instructions": "",
+    "logprobs": False,
     "max_completion_tokens": None,
     "max_output_tokens": None,
     "max_tokens": None,
+    "messages": [],
     "n": 1,
+    "output_config": {},
     "parallel_tool_calls": True,
     "previous_response_id": None,
+    "reasoning": {},
+    "reasoning_effort": None,
     "response_format": {"type": "text"},
     "stop": [],
     "stop_sequences": [],
     "system": "",
+    "text": {"format": {"type": "text"}},
+    "thinking": None,
 }
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from gateway.api.chat.body import ChatBody
 from gateway.api.chat.routes import chat_routes
@@ -36,7 +37,17 @@ def add_api_routes(app: FastAPI, pipeline: Pipeline, settings: Settings) -> dict
 
     @app.exception_handler(RequestError)
     async def request_error(request: Request, error: RequestError) -> Response:
-        return error_shape(request.url.path).response(error)
+        return error_shape(request.url.path).refusal(error)
+
+    @app.exception_handler(ClientDisconnect)
+    async def client_left(request: Request, error: ClientDisconnect) -> Response:
+        return await request_error(request, RequestError("The body did not arrive whole."))
+
+    # Starlette raises it again afterwards, and the server logs it.
+    @app.exception_handler(Exception)
+    async def internal_error(request: Request, error: Exception) -> Response:
+        message = "Internal error; see the server's log."
+        return await request_error(request, RequestError(message, status=500))
 
     @app.exception_handler(HTTPException)
     async def routing_error(request: Request, error: HTTPException) -> Response:

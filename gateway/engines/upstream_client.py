@@ -4,7 +4,7 @@ import asyncio
 import logging
 import random
 from collections.abc import AsyncGenerator, Iterator
-from contextlib import aclosing, contextmanager
+from contextlib import aclosing, contextmanager, suppress
 from functools import cache
 from itertools import count
 from typing import Any
@@ -162,13 +162,16 @@ async def _check_status(response: httpx.Response) -> None:
 
 
 def _chunk(data: bytes) -> Json:
-    chunk: Json = orjson.loads(data)
-    if error := chunk.get("error"):
-        raise _refusal(error.get("code"), error.get("message", ""))
-    return chunk
+    with suppress(orjson.JSONDecodeError):
+        match chunk := orjson.loads(data):
+            case {"error": {"code": int(status), "message": str(message)}}:
+                raise _refusal(status, message)
+            case {"choices": list()}:
+                return dict(chunk)
+    raise _Transient("The upstream's stream holds something other than a completion.", status=502)
 
 
-def _refusal(status: int | None, message: str) -> RequestError:
+def _refusal(status: int, message: str) -> RequestError:
     """Only what is wrong with a request is passed on. The rest may name internal hosts."""
     match status:
         case 400 | 413 | 422:
@@ -177,6 +180,6 @@ def _refusal(status: int | None, message: str) -> RequestError:
             return RequestError("The upstream refused the key in --upstream-api-key.", status=502)
         case 429 | 503:
             return _Transient("The upstream is overloaded or unavailable.", status=503)
-        case int() if status < 500:
+        case _ if status < 500:
             return RequestError(f"The upstream answered with status {status}.", status=502)
     return _Transient(f"The upstream failed with status {status}; see its log.", status=502)

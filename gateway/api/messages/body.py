@@ -109,3 +109,4 @@ class MessagesBody(GenerationBody):
     thread: Thread | None = None
     mcp_servers: object = None
     context_management: object = None
+    resumption: OtherType | None = None

@@ -62,6 +62,7 @@ def ignored(body: MessagesBody) -> list[str]:
     wishes = {
         "mcp_servers": body.mcp_servers,
         "context_management": body.context_management,
+        "resumption": body.resumption and body.resumption.type != "disabled",
         "thinking.budget_tokens": body.thinking and body.thinking.budget_tokens,
         "output_config.task_budget": body.output_config.task_budget,
     }

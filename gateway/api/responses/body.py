@@ -126,6 +126,8 @@ class TextOptions(Fields):
 
 class ReasoningOptions(Fields):
     effort: str | None = None
+    context: str | None = None
+    mode: str | None = None
 
 
 def _text_as_items(input: object) -> object:

@@ -49,7 +49,7 @@ class ResponseReply:
 
     async def write(self, steps: Steps) -> AsyncGenerator[bytes, None]:
         streamed = self._translation.request.stream
-        try:
+        with self._translation.own_fields():
             async for step in steps:
                 if streamed and not self._sent_events:
                     yield self._opening()
@@ -60,9 +60,6 @@ class ResponseReply:
                 response = await self._conclude(step)
                 end = (f"response.{self._status}", {"response": orjson.Fragment(response)})
                 yield self._numbered([end]) if streamed else response
-        except RequestError as error:
-            error.param = self._translation.own_field(error.param)
-            raise
 
     def failure(self, error: RequestError) -> bytes:
         """The end of a stream. The SDK raises at the first event, and Codex reads the second."""

@@ -1,6 +1,7 @@
 """A Responses body, with the stored turns before it, as a `Request`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from gateway.api.fields import text_of
@@ -27,11 +28,16 @@ class Translation:
     toolbox: Toolbox
     ignored: list[str]
 
-    def own_field(self, field: str | None) -> str | None:
-        """This body's name for a field that the pipeline found fault with."""
-        tools = {f"tools[{i}]": e.field for i, e in enumerate(self.toolbox.entries.values())}
-        names = {"messages": "input", "response_format": "text.format", **tools}
-        return field and names.get(field, field)
+    @contextmanager
+    def own_fields(self) -> Iterator[None]:
+        """Where the pipeline finds fault with a field, give it this body's name for it."""
+        try:
+            yield
+        except RequestError as error:
+            tools = {f"tools[{i}]": e.field for i, e in enumerate(self.toolbox.entries.values())}
+            names = {"messages": "input", "response_format": "text.format", **tools}
+            error.param = error.param and names.get(error.param, error.param)
+            raise
 
 
 def translate(body: ResponsesBody, earlier: Sequence[Item], model: str) -> Translation:
@@ -63,6 +69,8 @@ def translate(body: ResponsesBody, earlier: Sequence[Item], model: str) -> Trans
     wishes = {
         "truncation": body.truncation == "auto",
         "context_management": body.context_management,
+        "reasoning.context": body.reasoning.context == "current_turn",
+        "reasoning.mode": body.reasoning.mode not in (None, "standard"),
     }
     return Translation(request, toolbox, toolbox.hosted + [n for n, on in wishes.items() if on])
 

@@ -50,7 +50,8 @@ def response_routes(
     @router.post("/v1/responses/input_tokens", openapi_extra=takes(ResponsesBody))
     async def count_input_tokens(http: Request, response: Response) -> Json:
         _, translation = await read(http)
-        count = await pipeline.count_tokens(translation.request)
+        with translation.own_fields():
+            count = await pipeline.count_tokens(translation.request)
         response.raw_headers += report_ignored(translation.ignored)
         return {"object": "response.input_tokens", "input_tokens": count}
 

@@ -103,8 +103,10 @@ def test_a_thread_is_continued_by_making_the_sdk_send_it_again(serve, prompt_of)
 def test_what_cannot_be_done_is_named_in_a_header(serve, prompt_of):
     gateway = serve()
     thinking = {"type": "enabled", "budget_tokens": 1024}
-    response = post_message(gateway, tools=[SEARCH, *TOOLS], thinking=thinking)
-    assert response.headers["callgate-ignored"] == "web_search, thinking.budget_tokens"
+    response = post_message(
+        gateway, tools=[SEARCH, *TOOLS], thinking=thinking, resumption={"type": "enabled"}
+    )
+    assert response.headers["callgate-ignored"] == "web_search, resumption, thinking.budget_tokens"
     assert "web_search" not in prompt_of(gateway)
 
 

@@ -175,6 +175,8 @@ def test_what_cannot_be_done_is_named_in_a_header_and_the_log(serve, prompt_of, 
     counted = post(gateway, "responses/input_tokens", input="Hi", tools=[SEARCH])
     assert counted.headers["callgate-ignored"] == "web_search"
     assert "callgate-ignored" not in post_response(gateway, tools=TOOLS).headers
+    reasoning = post_response(gateway, reasoning={"context": "current_turn", "mode": "pro"})
+    assert reasoning.headers["callgate-ignored"] == "reasoning.context, reasoning.mode"
     many = post_response(gateway, tools=[{"type": f"hosted_{n}"} for n in range(5000)])
     assert len(many.headers["callgate-ignored"]) <= 1024
 
@@ -210,6 +212,7 @@ def test_a_bad_request_names_its_own_field_before_any_stream_opens(serve, subtes
         (ambiguous, "tool_choice", "Add the namespace"),
         ({"text": {"format": {"type": "json_schema"}}}, "text.format.schema", "required"),
         ({"stop": ["."]}, "stop", "not supported"),
+        ({"reasoning_effort": "low"}, "reasoning_effort", "not supported"),
         ({"background": True}, "background", "not supported"),
         ({"conversation": "conv_1"}, "conversation", "not supported"),
         ({"prompt": {"id": "pmpt_1"}}, "prompt", "not supported"),

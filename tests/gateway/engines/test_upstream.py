@@ -165,10 +165,11 @@ def test_a_fault_before_the_first_token_is_retried(vllm, fault):
         ([], 502),
         ([DONE], 502),
         ([failure(500), DONE], 502),
+        ([{"error": "from a proxy"}, DONE], 502),
         ([chunk(finish="abort"), DONE], 500),
         ([HANG], 504),
     ],
-    ids=["broken", "closed", "no-reason", "error", "abort", "silent"],
+    ids=["broken", "closed", "no-reason", "error", "foreign", "abort", "silent"],
 )
 def test_a_fault_after_the_first_token_is_an_error_and_never_retried(vllm, ending, status):
     vllm.replies = [[chunk(5), *ending], WHOLE]

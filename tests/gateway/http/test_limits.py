@@ -44,8 +44,9 @@ def test_bodies_in_flight_share_one_budget(guarded):
     gateway = guarded(endless, pause=0.02, limits={"body_bytes_in_flight": 2**20})
     padding = "x" * 600_000
     with gateway.stream(user=padding):
-        refusal = gateway.post(user=padding)
-        assert (refusal.status_code, refusal.headers["retry-after"]) == (429, "1")
+        for path in (CHAT, "/v1/messages/count_tokens"):
+            refusal = gateway.client.post(path, json={**HI, "user": padding})
+            assert (refusal.status_code, refusal.headers["retry-after"]) == (429, "1")
         assert gateway.post(max_tokens=1).status_code == 200
     wait_until(lambda: in_flight(gateway) == 0)
     assert gateway.post(user=padding, max_tokens=1).status_code == 200

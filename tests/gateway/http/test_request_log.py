@@ -1,7 +1,11 @@
+import socket
+
 import pytest
 
 from gateway.http.settings import Access
-from tests.support import hermes, user, wait_until, weather_tool
+from gateway.prompt.builder import PromptBuilder
+from tests.serving import CHAT, HI, raw_request
+from tests.support import hermes, metric, user, wait_until, weather_tool
 
 
 def logged(capsys, requests):
@@ -44,3 +48,18 @@ def test_a_clients_text_cannot_forge_a_line(guarded, capsys):
     log = logged(capsys, 2)
     assert [line.split()[0] for line in log.splitlines()] == ["INFO", "INFO"]
     assert "sesame" not in log
+
+
+def test_a_fault_outside_generation_has_the_apis_shape_and_a_client_that_leaves_is_none(
+    guarded, capsys, monkeypatch
+):
+    gateway, path = guarded(), "/v1/messages/count_tokens"
+    with socket.create_connection(("127.0.0.1", gateway.port)) as connection:
+        connection.sendall(raw_request(b"{}").replace(CHAT.encode(), path.encode())[:-1])
+        wait_until(lambda: metric(gateway.url, "callgate_requests_in_flight") == 1)
+    wait_until(lambda: metric(gateway.url, "callgate_requests_in_flight") == 0)
+    assert "ERROR" not in capsys.readouterr().err
+
+    monkeypatch.setattr(PromptBuilder, "count_tokens", None)
+    reply = gateway.client.post(path, json=HI)
+    assert (reply.status_code, reply.json()["error"]["type"]) == (500, "api_error")
