@@ -7,11 +7,11 @@ from importlib.util import find_spec
 from gateway.errors import StartupError
 from gateway.foreign.reader import ForeignParser
 from gateway.foreign.response_template import ResponseTemplateParser
+from gateway.prompt.mistral import MistralTemplate
 from gateway.prompt.probe import Probe
 from gateway.prompt.template import ChatTemplate
 from parsers.description import Format, Thinking
-from parsers.detection import detect_thinking
-from parsers.formats import FORMATS, PLAIN_JSON
+from parsers.formats import FORMATS, MISTRAL, PLAIN_JSON
 from parsers.thinking import NO_THINKING, THINKING
 
 logger = logging.getLogger(__name__)
@@ -30,12 +30,15 @@ class Family:
 
 def choose_family(template: ChatTemplate, name: str | None, reasoning_name: str | None) -> Family:
     probe = Probe(template)
-    detected = probe.detect(FORMATS.values())
+    # The one that was asked for goes first, and so wins a tie.
+    candidates = sorted(FORMATS.values(), key=lambda format: name not in format.names)
+    # Mistral's first tokenizer wrote no ids, which makes its calls look like xLAM's.
+    detected = probe.detect([MISTRAL] if isinstance(template, MistralTemplate) else candidates)
     foreign = None
     if name in FORMATS:
         confirmed = probe.detect([FORMATS[name]])
         format, description = confirmed or FORMATS[name], name
-        if detected and not confirmed:
+        if detected and name not in detected.names:
             logger.warning(
                 "--tool-call-parser is %s, but the chat template writes calls as %s.",
                 *(name, " / ".join(detected.names)),
@@ -80,7 +83,7 @@ def _thinking(name: str | None, format: Format, probe: Probe) -> Thinking:
     if name == "none":
         return NO_THINKING
     if name in (None, "hf"):
-        return format.thinking or detect_thinking(probe.evidence_of_thinking())
+        return format.thinking or probe.thinking()
     if name not in THINKING:
         raise StartupError(
             f"There is no reasoning parser named {name!r}. Pass --reasoning-parser with one of: "

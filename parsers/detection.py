@@ -4,9 +4,8 @@ import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from parsers.description import Format, Spelling, Thinking, words
+from parsers.description import Format, JsonHead, Spelling, Thinking, words
 from parsers.events import Call, CallFailed, Text
-from parsers.markers import shared_length
 from parsers.reader import Reader
 from parsers.shapes import ANY_OBJECT
 from parsers.thinking import NO_THINKING, THINKING
@@ -22,11 +21,11 @@ class Sample:
     with_text: str
 
 
-def detect_format(sample: Sample, formats: Iterable[Format]) -> Format | None:
-    """The format that reads the call back best, with the spelling that did so put first."""
+def detect_format(candidates: Iterable[tuple[Format, Sample]]) -> Format | None:
+    """The format that reads its sample back best, with the spelling that did so put first."""
     matches = [
         (rank, format, spelling)
-        for format in formats
+        for format, sample in candidates
         for spelling in format.spellings
         for rank in _ranks(sample, format, spelling)
     ]
@@ -36,38 +35,46 @@ def detect_format(sample: Sample, formats: Iterable[Format]) -> Format | None:
     return replace(format, spellings=(spelling, *(s for s in format.spellings if s != spelling)))
 
 
-def detect_thinking(template_text: str) -> Thinking:
-    """The family whose markers a template's source and renderings have most fully."""
+def detect_thinking(chats: str, other_text: str) -> Thinking:
+    """The family whose markers a template shows most fully.
 
-    def evidence(thinking: Thinking) -> tuple[bool, int]:
-        found = [marker for marker in thinking.markers if marker in template_text]
-        reasons = any(
-            marker not in (thinking.answer.open, thinking.answer.close) for marker in found
-        )
-        return reasons, len(found) * reasons
+    An answer's wrapper counts only in plain `chats`, since elsewhere it may wrap a tool's result.
+    """
+
+    def evidence(thinking: Thinking) -> int:
+        wrapper = (thinking.answer.open, thinking.answer.close)
+        reasoning = sum(m in chats + other_text for m in thinking.markers if m not in wrapper)
+        return reasoning and reasoning + sum(m in chats for m in wrapper if m)
 
     return max((NO_THINKING, *THINKING.values()), key=evidence)
 
 
 def _ranks(sample: Sample, format: Format, spelling: Spelling) -> Iterator[tuple[int, ...]]:
-    """One for each place from which the spelling reads the call. Lower is better."""
+    """One if the spelling reads the call, and none if not. Lower is better."""
     text = sample.with_call
-    diverges = shared_length(text, sample.with_text)
     at = text.rfind(spelling.opener, 0, max(text.rfind(sample.call.name), 0))
-    # Without a marker of its own, a call must be all that the template put in place of the text.
-    if at < 0 or (spelling.only_at_start and text[diverges:at].strip()):
-        return
-    if not _reads_back(text[at:], replace(format, spellings=(spelling,)), sample.call):
+    if at < 0 or not _reads_back(text[at:], replace(format, spellings=(spelling,)), sample.call):
         return
     written = write_calls(spelling, [sample.call])
+    missing = sum(word not in text[at:] for word in words(written))
+    # Without a marker of its own, a call must be all that the template put in place of the text.
+    if spelling.only_at_start and not (
+        _dense(sample.with_text).startswith(_dense(text[:at]))
+        and (not isinstance(head := spelling.head, JsonHead) or head.argument_keys[0] in text[at:])
+    ):
+        return
     own_markers = format.thinking.markers if format.thinking else ()
     yield (
         at,
         written.strip() not in text,
-        sum(word not in text for word in words(written)),
+        missing,
         -sum(marker in text + sample.with_text for marker in own_markers),
         format.spellings.index(spelling),
     )
+
+
+def _dense(text: str) -> str:
+    return "".join(text.split())
 
 
 def _reads_back(text: str, format: Format, call: Call) -> bool:

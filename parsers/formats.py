@@ -136,14 +136,14 @@ _COHERE = Spelling(
     head=JsonHead("tool_name", ("parameters",)),
     id=CallId("tool_call_id", before_name=True),
 )
-register(Format(("cohere_command3",), (_COHERE,), thinking.COHERE_3))
-register(Format(("cohere_command4",), (_COHERE,), thinking.COHERE_4))
+register(Format(("cohere_command3",), (_COHERE,), thinking.COHERE_3, history_id="{index}"))
+register(Format(("cohere_command4",), (_COHERE,), thinking.COHERE_4, history_id="{index}"))
 
 # A name, then JSON.
 
 _MISTRAL_ID = CallId("[CALL_ID]", "call{index:05d}", "[0-9A-Za-z]{9}")
 _MISTRAL_CALL = Spelling(call=Wrapper("[TOOL_CALLS]"), head=NameHead("[ARGS]"))
-register(
+MISTRAL = register(
     Format(
         ("mistral",),
         (

@@ -14,15 +14,17 @@ class Spacing:
         self._after_markup = False
 
     def add(self, text: str) -> None:
-        if self._after_markup and (self._held or not self._has_text):
+        if self._after_markup:
+            # One character is enough to keep the texts around markup apart.
+            if self._has_text and not self._held and text[:1].isspace():
+                self._held.append(text[0])
             text = text.lstrip()
         if words := text.rstrip() if self._expects_markup else text:
             self._emit("".join(self._held) + words if self._held else words)
             self._held.clear()
             self._has_text, self._after_markup = True, False
         if space := text[len(words) :]:
-            # One character is enough to keep the texts around markup apart.
-            self._held.append(space[0] if self._after_markup else space)
+            self._held.append(space)
 
     def markup(self) -> None:
         self._after_markup = True

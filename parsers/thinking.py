@@ -12,6 +12,7 @@ THINK = Thinking(
     (
         *("qwen3", "deepseek_r1", "deepseek_v3", "deepseek_v4", "glm45", "glm47", "kimi_k2"),
         *("minimax_m2", "olmo3", "holo2", "mimo", "nemotron_v3", "step3", "step3p5"),
+        *("deepseek_v41", "granite_thinking_parser", "minimax_m2_append_think"),
     ),
     (_THINK_TAGS,),
 )

@@ -1,5 +1,6 @@
 """Rewriting messages so that a template shows all that they hold."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -7,7 +8,11 @@ from gateway.prompt.probe import CallStyle, Habits
 from gateway.prompt.template import Json
 from parsers.description import Format, Thinking
 from parsers.events import Call
+from parsers.thinking import turn_start
 from parsers.writer import to_json, write_calls, write_result
+
+# For templates that let the user speak only after an answer, and refuse an empty one.
+_ACKNOWLEDGEMENT = "OK."
 
 
 @dataclass(frozen=True)
@@ -17,44 +22,63 @@ class Adapter:
     thinking: Thinking
 
     def adapt(self, messages: list[Json]) -> list[Json]:
+        """The messages are `template_messages`' own, and are changed in place."""
         habits = self.habits
         self._place_reasoning(messages)
-        if not habits.takes_more_system:
+        if not (habits.takes_system and habits.takes_more_system):
             messages = _with_one_system_message(messages, habits.takes_system)
         if habits.call_style is None:
             self._write_calls_as_text(messages)
-        else:
-            if not habits.takes_parallel_calls:
-                messages = _with_one_call_a_turn(messages)
-            for message in messages:
-                if "tool_calls" in message:
-                    self._restyle(message, habits.call_style)
+        elif not habits.takes_parallel_calls:
+            messages = _with_one_call_a_turn(messages)
         if not habits.shows_results:
             messages = _with_results_as_text(messages)
-        return messages if habits.takes_repeated_roles else _alternating(messages)
+        if not habits.takes_repeated_roles:
+            messages = _alternating(messages)
+        if style := habits.call_style:
+            messages = [turn for message in messages for turn in self._restyled(message, style)]
+        return list(self._with_missing_turns(messages))
 
     def _place_reasoning(self, messages: list[Json]) -> None:
         """A template that has a field for reasoning decides itself how much of it to replay."""
-        is_current = True
+        habits, is_current = self.habits, True
+        start = turn_start(self.thinking, habits.before_text)
+        has_room = self.thinking.spellings and habits.takes_text_beside_calls and not start.closed
         for message in reversed(messages):
             is_current &= message["role"] != "user"
             if (reasoning := message.pop("reasoning", None)) is None:
                 continue
-            if self.habits.reasoning_key:
-                message[self.habits.reasoning_key] = reasoning
-            elif is_current and self.thinking.spellings:
+            if habits.reasoning_key:
+                message[habits.reasoning_key] = reasoning
+            elif is_current and has_room:
                 marks = self.thinking.spellings[0]
-                message["content"] = marks.open + reasoning + marks.close + message["content"]
+                opener = "" if start.opened else marks.open
+                message["content"] = opener + reasoning + marks.close + message["content"]
 
-    def _restyle(self, turn: Json, style: CallStyle) -> None:
-        if not self.habits.takes_text_beside_calls:
-            remark, turn["content"] = turn["content"], ""
-            if remark and (key := self.habits.reasoning_key):
-                turn[key] = _joined(turn.get(key, ""), remark)
-        turn["content"] = turn["content"] or style.no_content
-        if style.arguments_as_text:
-            for call in turn["tool_calls"]:
-                call["function"]["arguments"] = to_json(call["function"]["arguments"])
+    def _restyled(self, turn: Json, style: CallStyle) -> Iterator[Json]:
+        if "tool_calls" in turn:
+            if (remark := turn["content"]) and not self.habits.takes_text_beside_calls:
+                turn["content"] = ""
+                if key := self.habits.reasoning_key:
+                    turn[key] = _joined(turn.get(key, ""), remark)
+                elif self.habits.takes_repeated_roles:
+                    yield {"role": "assistant", "content": remark}
+            turn["content"] = turn["content"] or style.no_content
+            if style.arguments_as_text:
+                for call in turn["tool_calls"]:
+                    call["function"]["arguments"] = to_json(call["function"]["arguments"])
+        yield turn
+
+    def _with_missing_turns(self, messages: list[Json]) -> Iterator[Json]:
+        habits, last = self.habits, ""
+        for message in messages:
+            role = message["role"]
+            if (last, role) == ("", "assistant") and not habits.takes_assistant_first:
+                yield {"role": "user", "content": ""}
+            elif (last, role) == ("tool", "user") and not habits.takes_user_after_results:
+                yield {"role": "assistant", "content": _ACKNOWLEDGEMENT}
+            last = last if role == "system" else role
+            yield message
 
     def _write_calls_as_text(self, messages: list[Json]) -> None:
         count = 0
@@ -76,14 +100,13 @@ def _with_one_system_message(messages: list[Json], takes_system: bool) -> list[J
 
 def _with_one_call_a_turn(messages: list[Json]) -> list[Json]:
     rewritten: list[Json] = []
-    waiting: dict[str, Json] = {}
-    for message in messages:
-        if message["role"] == "tool" and (call := waiting.pop(message["tool_call_id"], None)):
-            rewritten.append({"role": "assistant", "content": "", "tool_calls": [call]})
-        elif calls := message.get("tool_calls"):
-            waiting = {call["id"]: call for call in calls[1:]}
-            message = {**message, "tool_calls": calls[:1]}
-        rewritten.append(message)
+    rest = iter(messages)
+    for message in rest:
+        if "tool_calls" not in message:
+            rewritten.append(message)
+        for number, call in enumerate(message.get("tool_calls", ())):
+            turn = {"role": "assistant", "content": ""} if number else message
+            rewritten += [turn | {"tool_calls": [call]}, next(rest)]
     return rewritten
 
 
@@ -99,14 +122,16 @@ def _with_results_as_text(messages: list[Json]) -> list[Json]:
 
 
 def _alternating(messages: list[Json]) -> list[Json]:
+    """Only a run's last message can have calls, since results follow those."""
     rewritten: list[Json] = []
-    for _, group in groupby(
-        messages, lambda m: id(m) if m["role"] == "tool" or "tool_calls" in m else m["role"]
-    ):
+    spoken = (m for m in messages if m["role"] != "assistant" or m["content"] or "tool_calls" in m)
+    for role, group in groupby(spoken, lambda message: message["role"]):
         run = list(group)
-        texts = (message["content"] for message in run)
-        rewritten.append(run[0] if len(run) == 1 else {**run[0], "content": _joined(*texts)})
-    return rewritten
+        if role == "tool":
+            rewritten += run
+        else:
+            rewritten.append(run[-1] | {"content": _joined(*(m["content"] for m in run))})
+    return rewritten or messages
 
 
 def _joined(*texts: str) -> str:

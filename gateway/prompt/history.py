@@ -1,7 +1,7 @@
 """A request's messages in the shape that chat templates expect."""
 
+from collections import deque
 from collections.abc import Sequence
-from itertools import groupby
 
 import pydantic_core
 
@@ -9,44 +9,54 @@ from gateway.errors import RequestError
 from gateway.prompt.template import Json
 from gateway.request import CUSTOM_KEY, Message, PastCall
 
+_NO_RESULT = "No result was given."
+
 
 def template_messages(messages: Sequence[Message], id_template: str = "") -> list[Json]:
-    """With an `id_template`, calls get ids of the form that the model knows."""
+    """With an `id_template`, calls get ids of the form that the model knows.
+
+    Most templates show no ids, so only their order pairs results with calls. Each call is
+    therefore followed by exactly one result, wherever the client put it.
+    """
     shaped: list[Json] = []
-    calls: list[Json] = []
-    # A later call replaces an earlier one here, since some clients reuse ids in every turn.
-    position_by_id: dict[str | None, int] = {}
-    for are_results, run in groupby(enumerate(messages), lambda item: item[1].role == "tool"):
-        if are_results:
-            results = [(_answered(position_by_id, *item), item[1]) for item in run]
-            # Most templates show no ids, so only their order pairs results with calls.
-            results.sort(key=lambda result: result[0])
-            shaped += [_result(calls[position], message) for position, message in results]
+    count = 0
+    answers: list[tuple[Json, list[str]]] = []
+    # A later turn's calls replace an earlier one's here, since some clients reuse ids.
+    waiting: dict[str | None, deque[list[str]]] = {}
+    for index, message in enumerate(messages):
+        if message.role == "tool":
+            # Templates have no field for failure, so the text has to say it.
+            text = f"Error: {message.content}" if message.is_error else message.content
+            _texts_for(waiting, index, message).append(text)
             continue
-        for _, message in run:
-            for call in message.calls:
-                id = id_template.format(name=call.name, index=len(calls)) or call.id
-                position_by_id[call.id] = len(calls)
-                calls.append(_call(call, id))
-            shaped.append(_turn(message, calls[len(calls) - len(message.calls) :]))
+        calls = [
+            _call(call, id_template.format(name=call.name, index=number) or call.id)
+            for number, call in enumerate(message.calls, count)
+        ]
+        count += len(calls)
+        shaped.append(_turn(message, calls))
+        waiting |= {call.id: deque() for call in message.calls}
+        for call, made in zip(message.calls, calls, strict=True):
+            texts: list[str] = []
+            shaped.append({"role": "tool", "tool_call_id": made["id"], "name": call.name})
+            answers.append((shaped[-1], texts))
+            waiting[call.id].append(texts)
+    for result, texts in answers:
+        result["content"] = "\n\n".join(texts) if texts else _NO_RESULT
     return shaped
 
 
-def _answered(position_by_id: dict[str | None, int], index: int, result: Message) -> int:
-    if result.call_id not in position_by_id:
+def _texts_for(
+    waiting: dict[str | None, deque[list[str]]], index: int, result: Message
+) -> list[str]:
+    """Calls of one turn that share an id are answered in order."""
+    if not (calls := waiting.get(result.call_id)):
         raise RequestError(
             f"The result in messages[{index}] is for {result.call_id!r}, which matches no earlier "
             "tool call.",
             param=f"messages[{index}].tool_call_id",
         )
-    return position_by_id[result.call_id]
-
-
-def _result(call: Json, message: Message) -> Json:
-    # Templates have no field for failure, so the text has to say it.
-    content = f"Error: {message.content}" if message.is_error else message.content
-    name = call["function"]["name"]
-    return {"role": "tool", "tool_call_id": call["id"], "name": name, "content": content}
+    return calls.popleft() if len(calls) > 1 else calls[0]
 
 
 def _turn(message: Message, calls: list[Json]) -> Json:

@@ -2,14 +2,14 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
 from gateway.errors import RequestError
 from gateway.prompt.template import ChatTemplate, Json
-from parsers.description import Format
-from parsers.detection import Sample, detect_format
+from parsers.description import Format, Thinking
+from parsers.detection import Sample, detect_format, detect_thinking
 from parsers.events import Call
 
 _ARGUMENTS = {"sample_count": 7, "sample_list": [True, "a"], "sample_text": "sample_value"}
@@ -31,6 +31,7 @@ _TOOL: Json = {
     },
 }
 _REASONING_KEYS = ("reasoning_content", "reasoning", "thinking", "tool_plan")
+_THINKING_ON = {"thinking": True, "enable_thinking": True}
 
 
 def _said(role: str, content: str) -> Json:
@@ -48,6 +49,9 @@ class CallStyle:
     arguments_as_text: bool = False
 
 
+_STYLES = [CallStyle(content, text) for content, text in product(("", None), (False, True))]
+
+
 @dataclass(frozen=True)
 class Habits:
     lists_tools: bool
@@ -58,9 +62,14 @@ class Habits:
     takes_text_beside_calls: bool
     # The field from which it replays reasoning, if any.
     reasoning_key: str | None
+    # The prompt up to the text of a past turn with calls.
+    before_text: str
     takes_system: bool
     takes_more_system: bool
+    # And empty turns, whose removal repeats a role.
     takes_repeated_roles: bool
+    takes_assistant_first: bool
+    takes_user_after_results: bool
 
 
 class Probe:
@@ -68,87 +77,106 @@ class Probe:
         self._template = template
 
     def detect(self, formats: Iterable[Format]) -> Format | None:
+        """Of formats that fit equally well, the earlier one is chosen."""
         candidates = list(dict.fromkeys(formats))
-        found = (detect_format(self._sample(style), candidates) for style in _STYLES)
-        return next(filter(None, found), None)
+        for style in _STYLES:
+            # Some templates spell the name only as a part of the id.
+            samples = {id: self._sample(style, id) for id in {f.history_id for f in candidates}}
+            if found := detect_format((f, samples[f.history_id]) for f in candidates):
+                return found
+        return None
 
-    def evidence_of_thinking(self) -> str:
-        prompts = (
-            self._render([_QUESTION], thinking=on, enable_thinking=on) for on in (True, False)
+    def thinking(self) -> Thinking:
+        chats = "\n".join(
+            self._render([_QUESTION, _ANSWER, _QUESTION], tools, **kwargs)
+            for tools, kwargs in product((True, False), ({}, _THINKING_ON))
         )
-        replays = (self._reasoned(key) for key in _REASONING_KEYS)
-        return "\n".join((self._template.source, *prompts, *replays))
+        replays = (self._reasoned(key, style) for key, style in product(_REASONING_KEYS, _STYLES))
+        return detect_thinking(chats, "\n".join((self._template.source, *replays)))
 
     def habits(self, format: Format | None) -> Habits:
         """With no format to read them back, past calls are trusted if they show at all."""
-        samples = ((style, self._sample(style)) for style in _STYLES)
-        style = next((style for style, sample in samples if _replays(sample, format)), None)
+        ids = format.history_id if format else ""
+        style = next((style for style in _STYLES if self._replays(style, format)), None)
         lists_tools = "sample_description" in self._render([_QUESTION])
-        first, second = _said("system", "first_rule"), _said("system", "second_rule")
-        later = _said("system", "later_rule")
-        turn = _exchange(style or CallStyle())
-        habits = Habits(
+        listing = ["sample_description"] * lists_tools
+
+        turn, result = _round(style or CallStyle(), ids)
+        turn = turn if style else _ANSWER
+        shows_results = (
+            bool(style or lists_tools)
+            and self._shows([_QUESTION, turn, result], "sample_result")
+            and self._shows([_QUESTION, turn, result, _ANSWER, _QUESTION])
+        )
+        result = result if shows_results else _QUESTION
+        keys = (k for k in _REASONING_KEYS if "sample_thought" in self._reasoned(k, style, ids))
+        key = next(keys, None)
+        remark = {"content": "sample_remark"}
+        remarked = self._render([_QUESTION, turn | remark, result])
+        both = turn | remark | ({key: "sample_thought"} if key else {})
+        before_result = self._render([_QUESTION, both, result]).partition("sample_result")[0]
+        parallel = self._render([_QUESTION, *_round(style or CallStyle(), ids, calls=2)])
+        first, second, later = (_said("system", f"{n}_rule") for n in ("first", "second", "later"))
+        silent = _said("assistant", "")
+        return Habits(
             lists_tools=lists_tools,
             call_style=style,
-            shows_results=bool(style or lists_tools) and self._shows(turn, "sample_result"),
-            takes_parallel_calls=self._render(_exchange(style or CallStyle(), 2)).count(
-                "sample_value"
-            )
-            > 1,
-            takes_text_beside_calls=True,
-            reasoning_key=next(
-                (k for k in _REASONING_KEYS if "sample_thought" in self._reasoned(k)), None
-            ),
-            takes_system=self._shows([first, _QUESTION], "first_rule"),
+            shows_results=shows_results,
+            takes_parallel_calls=parallel.count("sample_value") > 1,
+            takes_text_beside_calls=not style
+            or ("sample_remark" in before_result and "sample_value" in before_result),
+            reasoning_key=key,
+            before_text=remarked.rpartition("sample_remark")[0],
+            takes_system=self._shows([first, _QUESTION, turn, result], "first_rule"),
             takes_more_system=self._shows(
                 [first, second, _QUESTION, _ANSWER, later, _QUESTION], "second_rule", "later_rule"
             ),
-            takes_repeated_roles=self._shows([_QUESTION, _QUESTION, _ANSWER, _ANSWER, _QUESTION]),
+            takes_repeated_roles=self._shows(
+                [_QUESTION, _QUESTION, silent, _QUESTION, _ANSWER, turn, result]
+            ),
+            takes_assistant_first=self._shows([_ANSWER, _QUESTION], "plain_answer", *listing),
+            takes_user_after_results=self._shows([_QUESTION, turn, result, _QUESTION]),
         )
-        turn[1] |= {"content": "sample_remark", habits.reasoning_key or "unused": "sample_thought"}
-        return replace(habits, takes_text_beside_calls=self._shows(turn))
 
-    def _sample(self, style: CallStyle) -> Sample:
+    def _replays(self, style: CallStyle, format: Format | None) -> bool:
+        if format is None:
+            return "sample_value" in self._sample(style, "").with_call
+        ids = format.history_id
+        sample = self._sample(style, ids)
+        if not (found := detect_format([(format, sample)])):
+            return False
+        # DeepSeek-R1's template opens the calls of the first round only.
+        twice = self._render([_QUESTION, *_round(style, ids), *_round(style, ids, first=1)])
+        opener = found.spellings[0].opener
+        return twice.count(opener) > sample.with_call.count(opener)
+
+    def _sample(self, style: CallStyle, ids: str) -> Sample:
         with_text = self._render([_QUESTION, _ANSWER, _QUESTION])
-        return Sample(_CALL, self._render(_exchange(style)), with_text)
+        return Sample(_CALL, self._render([_QUESTION, *_round(style, ids)]), with_text)
 
-    def _reasoned(self, key: str) -> str:
-        renderings = []
-        for style in _STYLES[:2]:
-            question, turn, result = _exchange(style)
-            renderings.append(self._render([question, {**turn, key: "sample_thought"}, result]))
-        return "\n".join(renderings)
+    def _reasoned(self, key: str, style: CallStyle | None, ids: str = "") -> str:
+        turn, result = _round(style or CallStyle(), ids)
+        return self._render([_QUESTION, turn | {key: "sample_thought"}, result], **_THINKING_ON)
 
     def _shows(self, messages: list[Json], *texts: str) -> bool:
         rendered = self._render(messages)
         return bool(rendered) and all(text in rendered for text in texts)
 
-    def _render(self, messages: list[Json], **kwargs: Any) -> str:
+    def _render(self, messages: list[Json], tools: bool = True, /, **kwargs: Any) -> str:
         try:
-            return self._template.text_of(self._template.render(messages, [_TOOL], kwargs))
+            return self._template.text_of(self._template.render(messages, [_TOOL] * tools, kwargs))
         except RequestError:
             return ""
 
 
-_STYLES = [CallStyle(content, text) for content, text in product(("", None), (False, True))]
-
-
-def _exchange(style: CallStyle, calls: int = 1) -> list[Json]:
+def _round(style: CallStyle, id_template: str, calls: int = 1, first: int = 0) -> list[Json]:
+    """A turn with calls, and their results."""
     arguments = _CALL.arguments if style.arguments_as_text else _ARGUMENTS
     function = {"name": _CALL.name, "arguments": arguments}
-    ids = [f"sample00{number}" for number in range(calls)]
+    spell = (id_template or "sample{index:03}").format
+    ids = [spell(name=_CALL.name, index=first + number) for number in range(calls)]
     made = [{"id": id, "type": "function", "function": function} for id in ids]
     results = [
         {**_said("tool", "sample_result"), "tool_call_id": id, "name": _CALL.name} for id in ids
     ]
-    return [
-        _QUESTION,
-        {"role": "assistant", "content": style.no_content, "tool_calls": made},
-        *results,
-    ]
-
-
-def _replays(sample: Sample, format: Format | None) -> bool:
-    if format is None:
-        return "sample_value" in sample.with_call
-    return detect_format(sample, [format]) is not None
+    return [{"role": "assistant", "content": style.no_content, "tool_calls": made}, *results]

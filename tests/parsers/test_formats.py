@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from gateway.commands.parse import parse_record
 from parsers.description import GemmaArguments, TaggedArguments, words
 from parsers.events import Call, fold
+from parsers.formats import HERMES
 from parsers.normalise import parameters_shape
 from parsers.reader import Reader
 from parsers.writer import to_json, write_calls
@@ -182,6 +183,12 @@ def test_text_beside_calls_is_kept(format):
         [*before.split(), "After."],
         [Call("f", "{}")],
     )
+
+
+@pytest.mark.parametrize("size", [None, 1])
+def test_one_character_parts_the_texts_around_a_call(size):
+    output = f"Before.{write_calls(HERMES.spellings[0], [Call('f', '{}')])}\n\n After."
+    assert fold(read(output, size)).content == "Before.\nAfter."
 
 
 @every_format
