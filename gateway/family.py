@@ -71,8 +71,8 @@ def _foreign_parser(template: ChatTemplate, name: str | None) -> ForeignParser:
 
         if parser := VllmParser.named(str(name), template.reference):
             logger.warning(
-                "callgate has no description of %s, so vLLM's parser reads it. Its calls arrive "
-                "whole, after validation.",
+                "%s is read by the parser that is registered with vLLM, not by a description of "
+                "callgate's. Its calls arrive whole, after validation.",
                 name,
             )
             return parser

@@ -6,6 +6,7 @@ from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 
 from gateway.errors import StartupError
+from parsers.formats import FORMATS
 
 
 def add_plugin_argument(parser: argparse.ArgumentParser) -> None:
@@ -27,3 +28,9 @@ def load_plugin(file: str) -> None:
     # A plugin is a program, and raises whatever it likes.
     except Exception as error:
         raise StartupError(f"The plugin {file} failed: {type(error).__name__}: {error}") from error
+    if "vllm.tool_parsers" in sys.modules:
+        from gateway.foreign.vllm_bridge import plugged_in_names
+
+        # As in vLLM, a plugin may take over a built-in name.
+        for taken in plugged_in_names():
+            FORMATS.pop(taken, None)

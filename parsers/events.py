@@ -55,6 +55,8 @@ class CallFailed:
     reason: str
 
 
+CUT = CallFailed("cut", "the token limit was reached")
+
 Event = Text | Reasoning | CallStart | Arguments | Call | CallFailed
 
 

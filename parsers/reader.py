@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from parsers.cursor import Cursor, EndOfText, Malformed, Reading, Write
 from parsers.description import Format, Spelling
-from parsers.events import CallFailed, CallStart, Event, Reasoning, Text
+from parsers.events import CUT, CallFailed, CallStart, Event, Reasoning, Text
 from parsers.markers import Markers
 from parsers.section import SectionReader
 from parsers.shapes import Shape
@@ -14,7 +14,6 @@ from parsers.thinking import TurnStart
 
 _markers = lru_cache(maxsize=256)(Markers)
 _NO_REASONING = TurnStart()
-_CUT = CallFailed("cut", "the token limit was reached")
 
 
 class Reader:
@@ -106,7 +105,7 @@ class Reader:
         if cursor.position == len(cursor.text):
             self._text.end()
         elif openers:
-            self._events.append(_CUT)
+            self._events.append(CUT)
 
     def _read_leading_calls(self) -> Reading[bool]:
         leading = [s for s in self._spellings if s.only_at_start or self._structured]
@@ -157,7 +156,7 @@ class Reader:
             cursor.position = len(cursor.text)
             fault = "the output ended inside the call"
             if cursor.cut and cursor.consumed_since_mark().strip():
-                self._events.append(_CUT)
+                self._events.append(CUT)
                 cursor.mark()
                 fault = ""
         self.inside_calls = False

@@ -6,11 +6,12 @@ from typing import Any
 from transformers.utils.chat_parsing import ResponseParser
 from transformers.utils.chat_parsing.response_templates import load_response_template
 
+from gateway.errors import StartupError
 from gateway.foreign.reader import Finding
 from gateway.policy import Plan
 from gateway.prompt.builder import function_definition
 from gateway.request import Request
-from parsers.events import Call, CallFailed, Reasoning, Text
+from parsers.events import CUT, Call, CallFailed, Reasoning, Text
 from parsers.spacing import Spacing
 from parsers.writer import to_json
 
@@ -22,14 +23,19 @@ class ResponseTemplateParser:
     reads_reasoning = True
 
     def __init__(self, template: dict[str, Any]) -> None:
-        self._template = load_response_template(template)
+        try:
+            self._template = load_response_template(template)
+        except (ValueError, TypeError) as error:
+            raise StartupError(f"The checkpoint's response_template is broken: {error}") from error
 
     def constraint(self, request: Request, plan: Plan) -> None:
         return None
 
     def begin(self, request: Request, plan: Plan, prompt_ending: str) -> "_Parsing":
         tools: list[Any] = [function_definition(tool) for tool in plan.callable_tools]
-        return _Parsing(ResponseParser(self._template, prompt_ending, tools=tools))
+        # Without its anchor, the parser would take the end of the history for the model's turn.
+        prefix = prompt_ending if self._template.start_anchor_re.search(prompt_ending) else ""
+        return _Parsing(ResponseParser(self._template, prefix, tools=tools))
 
 
 class _Parsing:
@@ -49,11 +55,12 @@ class _Parsing:
         return self._take()
 
     def end(self, *, cut: bool) -> list[Finding]:
-        if cut and self._open_calls:
-            self._found.append(CallFailed("cut", "the token limit was reached"))
-        else:
+        # Finalizing would close a cut call, and pass half a marker on as text.
+        if not cut:
             self._run(lambda parser: parser.finalize()[1], "")
-            self._text.end()
+        elif self._open_calls:
+            self._found.append(CUT)
+        self._text.end()
         return self._take()
 
     def _run(self, step: Callable[[ResponseParser], list[dict[str, Any]]], text: str) -> None:
@@ -71,8 +78,8 @@ class _Parsing:
 
     def _note(self, event: dict[str, Any]) -> None:
         match event:
-            case {"type": "region_chunk", "field": "tool_calls", "text": text}:
-                self._open_calls.append(text)
+            case {"type": "region_open" | "region_chunk", "field": "tool_calls"}:
+                self._open_calls.append(event.get("text", ""))
             case {"type": "region_close", "field": "tool_calls", "value": value}:
                 self._found += _calls(value)
                 self._open_calls.clear()
@@ -90,7 +97,7 @@ class _Parsing:
 def _calls(value: Any) -> Iterator[Call]:
     for call in value if isinstance(value, list) else [value]:
         function = call.get("function", call)
-        arguments = function["arguments"]
+        arguments = function.get("arguments") or {}
         yield Call(
             function["name"], arguments if isinstance(arguments, str) else to_json(arguments)
         )

@@ -1,6 +1,6 @@
 """vLLM's own tool parsers, plugins included, and the tokenizers that only vLLM has."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
 from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
@@ -15,7 +15,7 @@ from gateway.foreign.reader import Finding
 from gateway.policy import Plan
 from gateway.prompt.builder import function_definition
 from gateway.request import Request
-from parsers.events import Call, CallFailed, Text
+from parsers.events import CUT, Call, CallFailed, Text
 
 
 def load_tokenizer(source: TokenizerSource) -> Any:
@@ -26,6 +26,13 @@ def load_tokenizer(source: TokenizerSource) -> Any:
         revision=source.revision,
         trust_remote_code=source.trust_remote_code,
     )
+
+
+def plugged_in_names() -> set[str]:
+    """Those whose parser, lazy or loaded, is not vLLM's own."""
+    modules = {name: module for name, (module, _) in ToolParserManager.lazy_parsers.items()}
+    modules |= {name: kind.__module__ for name, kind in ToolParserManager.tool_parsers.items()}
+    return {name for name, module in modules.items() if not module.startswith("vllm.")}
 
 
 class VllmParser:
@@ -59,7 +66,7 @@ class VllmParser:
         return format.model_dump() if format else None
 
     def begin(self, request: Request, plan: Plan, prompt_ending: str) -> "_Parsing":
-        return _Parsing(*self._adjusted(request, plan), self._tokenizer)
+        return _Parsing(lambda: self._adjusted(request, plan), self._tokenizer)
 
     def _adjusted(self, request: Request, plan: Plan) -> tuple[Parser, Any]:
         functions = (
@@ -87,43 +94,62 @@ class VllmParser:
 class _Parsing:
     """Takes the parser's streaming or whole-text path, as vLLM would for this request."""
 
-    def __init__(self, parser: Parser, request: Any, tokenizer: Any) -> None:
-        self.keeps_special_tokens = not request.skip_special_tokens
-        self._parser = parser
-        self._request = request
+    def __init__(self, new_parser: Callable[[], tuple[Parser, Any]], tokenizer: Any) -> None:
+        self._new_parser = new_parser
+        self._parser, self._request = new_parser()
+        self.keeps_special_tokens = not self._request.skip_special_tokens
+        self._is_streaming = self._request.stream
         self._tokenizer = tokenizer
         self._output: list[str] = []
+        self._sent: list[str] = []
         self._calls: dict[int, tuple[list[str], list[str]]] = {}
 
     def feed(self, text: str) -> Iterator[Finding]:
-        if self._request.stream:
-            yield from self._parse_delta(text, finished=False)
-        else:
-            self._output.append(text)
+        self._output.append(text)
+        yield from self._stream(text, finished=False)
 
     def end(self, *, cut: bool) -> Iterator[Finding]:
-        if self._request.stream:
-            yield from self._parse_delta("", finished=True)
-            pairs = [
-                ("".join(name), "".join(arguments)) for name, arguments in self._calls.values()
-            ]
-        else:
-            _, content, found = self._parser.parse("".join(self._output), self._request, True)
-            yield from [Text(content)] if content else []
-            pairs = [(call.name, call.arguments) for call in found or ()]
+        yield from self._stream("", finished=True)
+        calls = [Call("".join(name), "".join(rest) or "{}") for name, rest in self._calls.values()]
+        # Streaming parsers swallow what they fail on, so the whole text gets a second reading.
+        if not calls and not (cut and self._is_streaming):
+            calls = yield from self._read_whole()
         # Some parsers close a cut call for themselves, so the last one cannot be trusted.
-        whole = pairs[:-1] if cut else pairs
-        yield from (Call(name, arguments or "{}") for name, arguments in whole)
-        if len(whole) < len(pairs):
-            yield CallFailed("cut", "the token limit was reached")
+        yield from calls[:-1] if cut else calls
+        if cut and calls:
+            yield CUT
 
-    def _parse_delta(self, text: str, *, finished: bool) -> Iterator[Finding]:
+    def _stream(self, text: str, *, finished: bool) -> Iterator[Finding]:
+        if not self._is_streaming:
+            return
         tokens = self._tokenizer.encode(text, add_special_tokens=False)
-        delta = self._parser.parse_delta(text, tokens, self._request, [], finished=finished)
+        try:
+            delta = self._parser.parse_delta(text, tokens, self._request, [], finished=finished)
+        # A parser is another project's program, and raises whatever it likes.
+        except Exception:
+            self._is_streaming, self._calls = False, {}
+            return
         if delta and delta.content:
+            self._sent.append(delta.content)
             yield Text(delta.content)
         for call in delta.tool_calls if delta else ():
             name, arguments = self._calls.setdefault(call.index, ([], []))
             if call.function:
                 name[:] = [call.function.name] if call.function.name else name
                 arguments.append(call.function.arguments or "")
+
+    def _read_whole(self) -> Generator[Finding, None, list[Call]]:
+        output, sent = "".join(self._output), "".join(self._sent)
+        if output == sent:
+            return []
+        parser, request = (
+            self._new_parser() if self._request.stream else (self._parser, self._request)
+        )
+        try:
+            _, content, found = parser.parse(output, request, True)
+        except Exception as error:
+            yield CallFailed("malformed", f"vLLM's parser raised {type(error).__name__}")
+            content, found = output, []
+        if content and content != sent and content.startswith(sent):
+            yield Text(content.removeprefix(sent))
+        return [Call(call.name, call.arguments or "{}") for call in found or ()]

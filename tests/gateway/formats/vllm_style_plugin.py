@@ -1,0 +1,50 @@
+"""A parser as it would be written for vLLM, with no word of callgate: `@@name {...}@@`."""
+
+import json
+import re
+
+from vllm.entrypoints.generate.base.protocol import (
+    DeltaFunctionCall,
+    DeltaMessage,
+    DeltaToolCall,
+    ExtractedToolCallInformation,
+    FunctionCall,
+    ToolCall,
+)
+from vllm.tool_parsers import ToolParser, ToolParserManager
+
+CALL = re.compile(r"@@(\w+) (.*?)@@")
+
+
+@ToolParserManager.register_module(["at_signs"])
+class AtSigns(ToolParser):
+    def adjust_request(self, request):
+        request = super().adjust_request(request)
+        request.skip_special_tokens = False
+        return request
+
+    def extract_tool_calls(self, model_output, request):
+        calls = [
+            ToolCall(function=FunctionCall(name=name, arguments=json.dumps(json.loads(arguments))))
+            for name, arguments in CALL.findall(model_output)
+        ]
+        content = model_output.partition("@@")[0] if calls else model_output
+        return ExtractedToolCallInformation(
+            tools_called=bool(calls), tool_calls=calls, content=content
+        )
+
+    def extract_tool_calls_streaming(self, previous_text, current_text, delta_text, *_):
+        if "@" not in current_text:
+            return DeltaMessage(content=delta_text)
+        calls = [
+            DeltaToolCall(
+                index=index,
+                function=DeltaFunctionCall(name=name, arguments=json.dumps(json.loads(arguments))),
+            )
+            for index, (name, arguments) in enumerate(CALL.findall(current_text))
+        ]
+        return DeltaMessage(tool_calls=calls[len(CALL.findall(previous_text)) :])
+
+
+ToolParserManager.register_lazy_module("at_signs_lazily", "vllm_style_plugin", "AtSigns")
+ToolParserManager.register_module("jamba", module=AtSigns)
