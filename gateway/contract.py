@@ -43,6 +43,8 @@ class Contract:
     # One for each tool that may be called.
     schemas: Mapping[str, Schema]
     answer: Schema | None
+    # None where a foreign parser reads the calls.
+    format: Format | None
     grammar: Grammar | None
     tag: str | None
     new_reader: Callable[[], Reader | ForeignReader]
@@ -81,16 +83,16 @@ def draw_up(
         if wanted or (not plan.must_call and (schemas or foreign.reads_reasoning)):
             tag = Turn(PLAIN_JSON, start).tag_around(wanted) if wanted else None
             reader = partial(_foreign_reader, foreign, request, plan, start, prompt_ending)
-            return contract(None, tag, reader)
+            return contract(None, None, tag, reader)
 
     format = PLAIN_JSON if plan.constraint == "json" else family.format
     shapes = {name: schema.normalised.shape for name, schema in schemas.items()}
     new_reader = partial(Reader, format, shapes, start, structured=answer is not None)
     has_nothing_to_ban = plan.constraint == "text_only" and not format.openers
     if not answer and (plan.constraint == "free" or has_nothing_to_ban):
-        return contract(None, None, new_reader)
+        return contract(format, None, None, new_reader)
     grammar = _grammar(plan, format, start, schemas, answer)
-    return contract(grammar, grammar.tag, new_reader)
+    return contract(format, grammar, grammar.tag, new_reader)
 
 
 def _foreign_reader(

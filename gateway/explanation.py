@@ -26,7 +26,7 @@ def explain(request: Request, policy: Policy, family: Family, prompts: PromptBui
     prompt = prompts.build(request, plan.prompt_tools, sys.maxsize)
     contract = draw_up(request, plan, schemas, family, prompts.ending_of(prompt))
     sections = {
-        f"Prompt ({len(prompt)} tokens)": prompts.text_of(prompt),
+        f"Prompt ({len(prompt)} tokens)": prompts.tokenizer.text_of(prompt),
         "Policy": "\n".join(_decision(plan, policy, family)),
         "Keywords": "\n".join(_keywords(contract)) or "There is no schema to hold.",
         "Structural tag": contract.tag or "None.",

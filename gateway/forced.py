@@ -29,7 +29,7 @@ def _opening(grammar: Grammar, tokenizer: Tokenizer, index: int) -> Continuation
     # The last token of each might have merged with what follows it, so it is left to the model.
     encodings = [tokenizer.encode(text)[:-1] for text in texts.values()]
     tokens = encodings[0][: shared_length(min(encodings), max(encodings))]
-    written = b"".join(map(tokenizer.token_bytes, tokens)).decode(errors="replace")
+    written = tokenizer.text_of(tokens)
     if not tokens or not all(text.startswith(written) for text in texts.values()):
         return nothing
     rests = {name: text.removeprefix(written) for name, text in texts.items()}

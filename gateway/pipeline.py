@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from gateway.admission import check_schemas
 from gateway.choice import Choice, Continuation
 from gateway.contract import Contract, draw_up
+from gateway.drafting.brief import Brief, focus_of
+from gateway.drafting.toolkit import write_toolkit
 from gateway.engines.protocol import Engine, ModelInfo, Sampling
 from gateway.errors import RequestError
 from gateway.family import Family
@@ -75,6 +77,8 @@ class Pipeline:
         prompt = self.prompts.build(request, plan.prompt_tools, self.model.context_length)
         contract = draw_up(request, plan, schemas, self.family, self.prompts.ending_of(prompt))
         sampling = self._sampling(request, len(prompt))
+        if self.model.drafts:
+            sampling = replace(sampling, brief=_brief(request, contract))
         return _Turn(contract, prompt, sampling, self._opening(request, contract, sampling))
 
     def _sampling(self, request: Request, prompt_tokens: int) -> Sampling:
@@ -91,8 +95,7 @@ class Pipeline:
     def _opening(self, request: Request, contract: Contract, sampling: Sampling) -> Continuation:
         # Tokens that are not generated have no log probabilities.
         if contract.grammar and self.family.is_spelling_known and sampling.logprobs is None:
-            past_calls = sum(len(message.calls) for message in request.messages)
-            opening = forced_opening(contract.grammar, self.prompts.tokenizer, past_calls)
+            opening = forced_opening(contract.grammar, self.prompts.tokenizer, request.past_calls)
             if len(opening.tokens) < sampling.max_tokens:
                 return opening
         return Continuation([], contract.tag)
@@ -121,7 +124,20 @@ class Pipeline:
             start = await asyncio.to_thread(choice.redo)
 
 
+def _brief(request: Request, contract: Contract) -> Brief:
+    plan, format = contract.plan, contract.format
+    if not plan.callable_tools or format is None:
+        return Brief()
+    toolkit = write_toolkit(format.spellings[0], plan.callable_tools, contract.schemas)
+    is_single = plan.single_call or format.single_call
+    return Brief(toolkit, focus_of(request.messages), request.past_calls, is_single)
+
+
 def _for_attempt(sampling: Sampling, choice: Choice) -> Sampling:
+    if sampling.brief and choice.completion_tokens:
+        sampling = replace(
+            sampling, brief=replace(sampling.brief, written=choice.completion_tokens)
+        )
     sampling = replace(sampling, max_tokens=max(sampling.max_tokens - choice.completion_tokens, 1))
     if choice.attempts > 1:
         # The same settings might well give the same invalid text.

@@ -96,3 +96,7 @@ class Request:
     # The `Sampling` fields that the client set; the checkpoint's defaults fill in the rest.
     sampling: Mapping[str, Any] = field(default_factory=dict)
     template_kwargs: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def past_calls(self) -> int:
+        return sum(len(message.calls) for message in self.messages)

@@ -98,7 +98,7 @@ class _Server(uvicorn.Server):
             raise StartupError("The engine has died; see the log above.")
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        await self._engine.load_adapters()
+        await self._engine.finish_start()
         await super().startup(sockets)
         print(self._banner, flush=True)
 

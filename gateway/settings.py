@@ -79,6 +79,12 @@ def add_serve_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="TEMPLATE",
         help="a file, Jinja source, or the name of one of the checkpoint's templates",
     )
+    flag(
+        "--no-draft",
+        dest="draft",
+        action="store_false",
+        help="do not let the embedded vLLM draft tokens from the tools' schemas",
+    )
     add_store_arguments(parser)
     add_http_arguments(parser)
 

@@ -15,6 +15,8 @@ from tests.support import GRANITE, wait_until
 START_SECONDS = 400
 SERVING = r"at (http://\S+)/v1"
 VLLM_SERVING = "Application startup complete"
+# What callgate sets for its own engine.
+PRIVATE = {"VLLM_NO_USAGE_STATS": "1", "VLLM_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo"}
 
 
 @dataclass
@@ -68,11 +70,12 @@ def callgate(arguments, folder):
     return running([*command, "--port", "0"], folder)
 
 
-def vllm_server(port, arguments, folder):
+def vllm_command(model, port, arguments):
     # The community CPU build's `vllm` command does not start, but this is the same server.
-    command = (
-        f"-m vllm.entrypoints.openai.api_server --model {GRANITE} --host 127.0.0.1 --port {port} "
-        f"--enforce-eager --max-model-len 2048 {arguments}"
-    )
-    private = {"VLLM_NO_USAGE_STATS": "1", "VLLM_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo"}
-    return running([sys.executable, *command.split()], folder, **private)
+    server = f"-m vllm.entrypoints.openai.api_server --model {model} --host 127.0.0.1 --port {port}"
+    return [sys.executable, *server.split(), *arguments.split()]
+
+
+def vllm_server(port, arguments, folder):
+    flags = f"--enforce-eager --max-model-len 2048 {arguments}"
+    return running(vllm_command(GRANITE, port, flags), folder, **PRIVATE)

@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
+from gateway.drafting.brief import Brief
 from gateway.errors import RequestError
 
 
@@ -26,10 +27,12 @@ class Sampling:
     ignore_eos: bool = False
     # The served name that the client asked for, which may be an adapter's.
     model: str = ""
+    # For an engine that drafts.
+    brief: Brief | None = None
 
     def vllm_fields(self) -> dict[str, Any]:
-        """All but `model` have the names that vLLM gives them, in Python and over HTTP."""
-        return {name: value for name, value in vars(self).items() if name != "model"}
+        """Those that vLLM has under the same names, in Python and over HTTP."""
+        return {k: value for k, value in vars(self).items() if k not in ("model", "brief")}
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +75,7 @@ class ModelInfo:
     max_output_tokens: int | None = None
     # The names of the LoRA adapters that `Sampling.model` can pick.
     adapters: tuple[str, ...] = ()
+    drafts: bool = False
 
 
 def finish_reason(reason: str | None) -> Literal["stop", "length"] | None:
@@ -90,7 +94,7 @@ class Engine(Protocol):
 
     def start(self) -> ModelInfo: ...
 
-    async def load_adapters(self) -> None:
+    async def finish_start(self) -> None:
         """The rest of start-up, on the event loop that will serve."""
         return
 

@@ -21,6 +21,7 @@ from vllm.utils.argparse_utils import FlexibleArgumentParser
 from vllm.v1.engine.async_llm import AsyncLLM
 from vllm.v1.engine.exceptions import EngineDeadError, EngineGenerateError
 
+from gateway.engines import vllm_drafting
 from gateway.engines.protocol import (
     Delta,
     Engine,
@@ -38,8 +39,6 @@ _USAGE_CONTEXT = UsageContext.OPENAI_API_SERVER
 
 
 class VllmEngine(Engine):
-    description = f"vllm {vllm.__version__}"
-
     @staticmethod
     def argument_parser() -> argparse.ArgumentParser:
         if current_platform.is_unspecified():
@@ -69,6 +68,12 @@ class VllmEngine(Engine):
             self._args.enable_lora = True
         _claim_structured_outputs(self._args)
         _set_environment(self._args)
+        obstacle = vllm_drafting.obstacle(self._args) if args.draft else "--no-draft"
+        self._drafts = obstacle is None
+        if self._drafts:
+            vllm_drafting.enable(self._args)
+        drafting = "drafting calls" if self._drafts else f"undrafted by callgate ({obstacle})"
+        self.description = f"vllm {vllm.__version__}, {drafting}"
         self._config = self._args.create_engine_config(_USAGE_CONTEXT)
         model = self._config.model_config
         self.tokenizer_source = TokenizerSource(
@@ -95,9 +100,11 @@ class VllmEngine(Engine):
         )
         limit = defaults.get("max_tokens") if operator_set_it else None
         names = tuple(adapter.lora_name for adapter in self._adapters)
-        return ModelInfo(model.max_model_len, defaults, limit, names)
+        return ModelInfo(model.max_model_len, defaults, limit, names, self._drafts)
 
-    async def load_adapters(self) -> None:
+    async def finish_start(self) -> None:
+        if self._drafts:
+            await self._llm.collective_rpc(vllm_drafting.Worker.prepare_for_drafts.__name__)
         for adapter in self._adapters:
             try:
                 await self._llm.add_lora(adapter)
@@ -110,16 +117,10 @@ class VllmEngine(Engine):
         self, prompt: list[int], tag: str | None, sampling: Sampling
     ) -> AsyncGenerator[Delta, None]:
         try:
-            params = SamplingParams(
-                **sampling.vllm_fields(),
-                output_kind=RequestOutputKind.DELTA,
-                detokenize=False,
-                structured_outputs=StructuredOutputsParams(structural_tag=tag) if tag else None,
-            )
             adapter = next((a for a in self._adapters if a.lora_name == sampling.model), None)
             outputs = self._llm.generate(
                 tokens_input(prompt),
-                params,
+                _Params.of(sampling, tag),
                 sequence_id(),
                 lora_request=adapter,
                 # An engine core on another node may have been given a reasoning parser.
@@ -144,6 +145,33 @@ class VllmEngine(Engine):
 
     def shutdown(self) -> None:
         self._llm.shutdown()
+
+
+class _Params(SamplingParams):
+    @classmethod
+    def of(cls, sampling: Sampling, tag: str | None) -> "_Params":
+        return cls(
+            **sampling.vllm_fields(),
+            output_kind=RequestOutputKind.DELTA,
+            detokenize=False,
+            structured_outputs=StructuredOutputsParams(structural_tag=tag) if tag else None,
+            extra_args=vllm_drafting.extra_args(sampling),
+            skip_clone=True,
+        )
+
+    def verify(
+        self,
+        model_config: Any,
+        speculative_config: Any,
+        structured_outputs_config: Any,
+        tokenizer: Any,
+    ) -> None:
+        """Leaves out the tag, which vLLM would parse on the event loop for every request."""
+        # Under our drafter, every sampling parameter works.
+        speculation = None if vllm_drafting.is_ours(speculative_config) else speculative_config
+        super().verify(model_config, speculation, None, tokenizer)
+        if self.structured_outputs:
+            self.structured_outputs._backend = structured_outputs_config.backend
 
 
 def _delta(output: RequestOutput, top_count: int) -> Delta:

@@ -41,12 +41,9 @@ class PromptBuilder:
         rendered = self.render(request, tools)
         return len(self.tokenizer.encode(rendered) if isinstance(rendered, str) else rendered)
 
-    def text_of(self, ids: Sequence[int]) -> str:
-        return b"".join(map(self.tokenizer.token_bytes, ids)).decode(errors="replace")
-
     def ending_of(self, ids: Sequence[int]) -> str:
         """Enough of a prompt's end to hold what the template adds for the model's turn."""
-        return self.text_of(ids[-_ENDING_TOKENS:])
+        return self.tokenizer.text_of(ids[-_ENDING_TOKENS:])
 
     def render(self, request: Request, tools: Sequence[Tool]) -> str | list[int]:
         format, plain = self.adapter.format, self.tokenizer.as_plain_text

@@ -53,6 +53,9 @@ class Tokenizer:
         # A model's output layer may be padded beyond its vocabulary.
         return self._bytes[token] if token < len(self._bytes) else b""
 
+    def text_of(self, tokens: Sequence[int]) -> str:
+        return b"".join(map(self.token_bytes, tokens)).decode(errors="replace")
+
     @property
     def size(self) -> int:
         return len(self._bytes)

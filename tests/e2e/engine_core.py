@@ -15,6 +15,7 @@ from vllm.v1.engine import (
     FinishReason,
     UtilityOutput,
 )
+from vllm.v1.metrics.stats import SchedulerStats
 from vllm.v1.serial_utils import MsgpackDecoder, MsgpackEncoder, UtilityResult
 
 from tests.serving import free_port
@@ -25,11 +26,13 @@ _UTILITY_RESULTS = {"get_supported_tasks": ("generate",), "add_lora": True}
 class ScriptedCore(threading.Thread):
     """Plays `tokens` to each request, one every few milliseconds, and ends it with `finish`."""
 
-    def __init__(self):
+    def __init__(self, context_length=2048):
         super().__init__(daemon=True)
+        self.context_length = context_length
         self.port = free_port()
         self.tokens, self.finish = [], FinishReason.STOP
-        self.requests, self.utility_calls = [], []
+        self.requests, self.utility_calls = deque(maxlen=10), []
+        self.tokens_a_step = 1
         self.running = {}
         self.dying = False
 
@@ -67,7 +70,7 @@ class ScriptedCore(threading.Thread):
         addresses = msgspec.msgpack.decode(self._handshake.recv())["addresses"]
         self._inbox, self._outbox = dealer(addresses["inputs"][0]), context.socket(zmq.PUSH)
         self._outbox.connect(addresses["outputs"][0])
-        self._inbox.send(msgspec.msgpack.encode(_ready_response()))
+        self._inbox.send(msgspec.msgpack.encode(_ready_response(self.context_length)))
         announce("READY")
 
     def _handle(self, kind, frames):
@@ -85,22 +88,25 @@ class ScriptedCore(threading.Thread):
             self._send(utility_output=UtilityOutput(call_id, result=result))
 
     def _step(self):
+        outputs = []
         for id, tokens in list(self.running.items()):
-            output = EngineCoreOutput(id, [tokens.popleft()])
+            count = min(len(tokens), self.tokens_a_step)
+            outputs.append(EngineCoreOutput(id, [tokens.popleft() for _ in range(count)]))
             if not tokens:
-                output.finish_reason = self.finish
+                outputs[-1].finish_reason = self.finish
                 del self.running[id]
-            self._send(outputs=[output])
+        if outputs:
+            self._send(outputs=outputs, scheduler_stats=SchedulerStats())
 
     def _send(self, **fields):
         self._outbox.send_multipart(MsgpackEncoder().encode(EngineCoreOutputs(**fields)))
 
 
-def _ready_response():
+def _ready_response(context_length):
     kinds = ("world", "data_parallel", "tensor_parallel", "pipeline_parallel")
     return EngineCoreReadyResponse(
         **{f"{kind}_size": 1 for kind in (*kinds, "decode_context_parallel")},
-        max_model_len=2048,
+        max_model_len=context_length,
         num_gpu_blocks=1000,
         block_size=16,
         dp_stats_address=None,

@@ -71,7 +71,7 @@ class TestEmbeddedVllm:
         assert [model.id for model in server.client.models.list()] == ["m", "sql"]
         for model in ("m", "sql"):
             server.client.chat.completions.create(**HI, model=model)
-        base, adapted = (request.lora_request for request in core.requests[-2:])
+        base, adapted = (request.lora_request for request in list(core.requests)[-2:])
         assert (base, adapted.lora_path) == (None, "/adapters/sql")
 
     @pytest.mark.parametrize("finish", [FinishReason.ERROR, FinishReason.ABORT], ids=str)

@@ -1,0 +1,1 @@
+"""Guessing a turn's next tokens, which the engine then verifies in one pass."""

@@ -1,0 +1,66 @@
+"""The functions of a turn and the way to spell their calls, as JSON for a `Brief`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from threading import Lock
+
+from cachetools import LRUCache, cached
+from pydantic import TypeAdapter
+
+from gateway.drafting.outline import Slot, outline
+from gateway.drafting.punctuation import Punctuation, punctuation_of
+from gateway.request import Tool
+from gateway.schemas import Schema
+from parsers.description import Spelling
+
+_CACHED_CHARACTERS = 8_000_000
+_DESCRIPTION_CHARACTERS = 200
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    description: str
+    # Left as JSON, since few of the functions are called.
+    outline: str
+
+    @cached_property
+    def slot(self) -> Slot:
+        return _SLOT.validate_json(self.outline)
+
+
+@dataclass(frozen=True)
+class Toolkit:
+    punctuation: Punctuation
+    functions: tuple[Function, ...]
+
+
+_SLOT, _TOOLKIT = TypeAdapter(Slot), TypeAdapter(Toolkit)
+
+
+@lru_cache(maxsize=8)
+def read_toolkit(text: str) -> Toolkit:
+    return _TOOLKIT.validate_json(text)
+
+
+@cached(
+    LRUCache(_CACHED_CHARACTERS, getsizeof=lambda text: 2 * len(text) + 500),
+    key=lambda spelling, tools, schemas: (
+        spelling,
+        *(
+            (t.name, t.description[:_DESCRIPTION_CHARACTERS], schemas[t.name].identity)
+            for t in tools
+        ),
+    ),
+    lock=Lock(),
+)
+def write_toolkit(spelling: Spelling, tools: Sequence[Tool], schemas: Mapping[str, Schema]) -> str:
+    functions = tuple(_function(tool, schemas[tool.name]) for tool in tools)
+    return _TOOLKIT.dump_json(Toolkit(punctuation_of(spelling), functions)).decode()
+
+
+def _function(tool: Tool, schema: Schema) -> Function:
+    slot = outline(schema.normalised.shape, tool.schema)
+    text = _SLOT.dump_json(slot, exclude_defaults=True).decode()
+    return Function(tool.name, tool.description[:_DESCRIPTION_CHARACTERS], text)
