@@ -21,7 +21,8 @@ import psutil
 from benchmarks.scripted_server import SEQUENCES, arguments_for, scripted_server, text_for
 from tests.support import WEATHER_SCHEMA, metric, user, wait_until, weather_tool
 
-SECONDS_PER_TOKEN = 0.25
+# Slow, so that one core can carry both the server and a thousand clients.
+SECONDS_PER_TOKEN = 0.5
 LEAVING_SHARE = 0.2
 # Fewer than any answer has.
 TOKENS_BEFORE_LEAVING = 30
@@ -112,7 +113,8 @@ async def soak(
         for _ in range(10):
             await asyncio.sleep(seconds / 10)
             memory.append(server.memory_info().rss >> 20)
-            running = await asyncio.to_thread(metric, url, SEQUENCES)
+            scrape = await asyncio.to_thread(httpx.get, f"{url}/metrics", timeout=120)
+            running = float(scrape.text.rpartition(f"{SEQUENCES} ")[2].split()[0])
             print(f"{memory[-1]} MiB, {running:.0f} in the engine, {dict(tally)}", flush=True)
     return tally, memory
 
