@@ -56,7 +56,9 @@ def main() -> None:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         ports = [free_port(), free_port()]
         urls = [f"http://127.0.0.1:{port}" for port in ports]
-        servers = [stack.enter_context(vllm_server(p, "", folder / str(p))) for p in ports]
+        servers = [
+            stack.enter_context(vllm_server(p, "--dtype float32", folder / str(p))) for p in ports
+        ]
         for server in servers:
             server.wait_for(VLLM_SERVING)
         port = free_port()

@@ -25,7 +25,6 @@ from tests.support import user, weather_tool
 ROOT = Path(__file__).parents[1]
 MONITORING = ROOT / "deploy/helm/monitoring"
 TRAFFIC_SECONDS = 20
-DRAFTING = '{"method":"ngram","num_speculative_tokens":4,"prompt_lookup_max":4}'
 STATIC_CHECKS = [
     "promtool test rules tests/deploy/alerts_test.yaml",
     "helm lint --strict deploy/helm",
@@ -60,7 +59,7 @@ def main() -> None:
         subprocess.run(check.split(), cwd=ROOT, check=True)
     with ExitStack() as stack:
         folder, port = Path(stack.enter_context(tempfile.TemporaryDirectory())), free_port()
-        flags = f"--enforce-eager --max-model-len 2048 --speculative-config {DRAFTING}"
+        flags = "--enforce-eager --max-model-len 2048 --dtype float32"
         url = stack.enter_context(callgate(flags, folder / "gateway")).wait_for(SERVING)[1]
         command = prometheus_command(folder, url, port)
         stack.enter_context(running(command, folder)).wait_for("Server is ready")

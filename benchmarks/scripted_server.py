@@ -1,4 +1,4 @@
-"""The real server on a scripted engine, with capped memory, for the soak and the limit checks."""
+"""The real server on a scripted engine, with capped memory, for the checks of load and input."""
 
 import argparse
 import re
@@ -23,6 +23,7 @@ from tests.support import GRANITE, hermes
 
 MEMORY_CAP_BYTES = 6 * 2**30
 SEQUENCES = "scripted_sequences_running"
+_CONTEXT = 131_072
 
 
 def text_for(number: int) -> str:
@@ -34,9 +35,12 @@ def arguments_for(number: int) -> dict[str, str]:
 
 
 @contextmanager
-def scripted_server(seconds_per_token: float) -> Iterator[tuple[psutil.Process, str]]:
+def scripted_server(
+    seconds_per_token: float, max_tokens: int = _CONTEXT
+) -> Iterator[tuple[psutil.Process, str]]:
     """It answers "Question N" with that number's text and call, and anything else without end."""
-    command = [sys.executable, "-m", "benchmarks.scripted_server", str(seconds_per_token)]
+    command = [sys.executable, "-m", "benchmarks.scripted_server"]
+    command += [str(seconds_per_token), str(max_tokens)]
     with tempfile.TemporaryDirectory() as folder, running(command, Path(folder)) as server:
         yield server.process, server.wait_for(SERVING)[1]
         if "Traceback" in (log := server.log.read_text()):
@@ -54,7 +58,7 @@ def main() -> None:
         number = int(question[1])
         return tokenizer.encode(text_for(number) + hermes("get_weather", arguments_for(number)))
 
-    source, info = TokenizerSource(GRANITE), ModelInfo(context_length=131_072)
+    source, info = TokenizerSource(GRANITE), ModelInfo(_CONTEXT, max_output_tokens=int(sys.argv[2]))
     engine = ScriptedEngine(source, info, tokenizer.eos_token_id, script, float(sys.argv[1]))
     Gauge(SEQUENCES, "What the engine has not let go of.").set_function(lambda: engine.running)
     parser = argparse.ArgumentParser()
