@@ -24,6 +24,7 @@ from gateway.http.tls import server_context
 from gateway.http.workers import run_workers
 from gateway.loading import load_pipeline
 from gateway.logs import log_config
+from gateway.orphans import children_tied_to_us
 from gateway.pipeline import Pipeline
 from gateway.settings import Settings
 from gateway.store.database import open_database
@@ -62,7 +63,8 @@ def serve(settings: Settings, create_engine: Callable[[], Engine]) -> None:
             run_workers(uvicorn_config(worker_app, http), listener)
         else:
             config = uvicorn_config(partial(create_app, pipeline, settings), http)
-            _Server(config, pipeline.engine, banner).run([listener])
+            with children_tied_to_us():
+                _Server(config, pipeline.engine, banner).run([listener])
 
 
 def uvicorn_config(build_app: Callable[[], FastAPI], http: HttpSettings) -> uvicorn.Config:
