@@ -65,9 +65,7 @@ def main() -> None:
         if any(ROWS[name].with_ngram for name in args.rows):
             config = json.dumps(args.ngram, separators=(",", ":"))
             servers.append(start.vllm("with n-grams", f"--speculative-config {config}"))
-        print(
-            "| Work | Cases | Peer | Mean s | Mean | Median | Throughput | Tokens | Right | Errors |"
-        )
+        print("| Work | Cases | Peer | Mean s | Mean | Median | Rate | Tokens | Right | Errors |")
         for name in args.rows:
             row = ROWS[name]
             chosen = cases[: round(row.cases * args.scale)]

@@ -1,5 +1,6 @@
 """From settings and an engine to a pipeline."""
 
+import gc
 from importlib.util import find_spec
 
 import transformers
@@ -23,7 +24,10 @@ from gateway.settings import Settings
 def load_pipeline(settings: Settings, engine: Engine) -> Pipeline:
     family, prompts = load_front_end(settings, engine.tokenizer_source)
     metrics = Metrics(settings.model_names[0])
-    return Pipeline(engine, engine.start(), family, prompts, settings.policy, metrics)
+    model = engine.start()
+    # Or each full collection would walk all that the libraries have loaded, and stall every stream.
+    gc.freeze()
+    return Pipeline(engine, model, family, prompts, settings.policy, metrics)
 
 
 def load_front_end(settings: Settings, source: TokenizerSource) -> tuple[Family, PromptBuilder]:

@@ -51,7 +51,8 @@ class ToolChoice:
     names: tuple[str, ...] | None = None
 
 
-@dataclass(frozen=True)
+# A long history has thousands of these two, and freezing would double what they cost.
+@dataclass(slots=True)
 class PastCall:
     id: str
     name: str
@@ -60,7 +61,7 @@ class PastCall:
     custom: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Message:
     role: Literal["system", "user", "assistant", "tool"]
     content: str

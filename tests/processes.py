@@ -15,6 +15,8 @@ from tests.support import GRANITE, wait_until
 START_SECONDS = 400
 SERVING = r"at (http://\S+)/v1"
 VLLM_SERVING = "Application startup complete"
+# Without bfloat16 units, a CPU takes four times as long over a prompt in the model's own type.
+QUICK_DTYPE = "" if "bf16" in Path("/proc/cpuinfo").read_text() else "--dtype float32"
 # What callgate sets for its own engine.
 PRIVATE = {"VLLM_NO_USAGE_STATS": "1", "VLLM_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo"}
 
@@ -77,5 +79,5 @@ def vllm_command(model, port, arguments):
 
 
 def vllm_server(port, arguments, folder):
-    flags = f"--enforce-eager --max-model-len 2048 {arguments}"
+    flags = f"--enforce-eager --max-model-len 2048 {QUICK_DTYPE} {arguments}"
     return running(vllm_command(GRANITE, port, flags), folder, **PRIVATE)

@@ -23,6 +23,8 @@ logger = logging.getLogger(__name__)
 MAX_BODY_BYTES = 32 * 2**20
 # A value can take three bytes in the body and a hundred once it is parsed.
 MAX_BODY_VALUES = 250_000
+# Reading a larger one would hold up other clients' streams for milliseconds.
+_LARGE_BODY_BYTES = 2**19
 
 _REFUSAL_HEADERS = {
     401: {"www-authenticate": "Bearer"},
@@ -65,7 +67,10 @@ async def read_body(request: Request, model: type[Body]) -> Body:
     # Browsers send other types across origins unasked, so any page could drive a local server.
     if request.headers.get("content-type", "").split(";")[0].strip().lower() != "application/json":
         raise RequestError("Send the header Content-Type: application/json.", status=415)
-    return parse_body(await _receive_body(request), model)
+    body = await _receive_body(request)
+    if len(body) > _LARGE_BODY_BYTES:
+        return await asyncio.to_thread(parse_body, body, model)
+    return parse_body(body, model)
 
 
 def parse_body(body: bytes, model: type[Body]) -> Body:

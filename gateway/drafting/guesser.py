@@ -27,8 +27,9 @@ class Guesser:
         # The next expectation is the last.
         self._stack: list[Expectation] = []
         self._memory = Memory()
-        # How the model has spaced each mark.
-        self._habits: dict[str, str] = {}
+        # How the model has spaced each mark, which depends on the mark before it.
+        self._habits: dict[tuple[str, str], str] = {}
+        self._last_mark = ""
         self._opener = Markers(())
         if brief.toolkit:
             toolkit = read_toolkit(brief.toolkit)
@@ -51,12 +52,9 @@ class Guesser:
     def _find_call(self) -> bool:
         self._position, opener = self._opener.find(self._text, self._position)
         seen = len(self._text) - self._position
-        if seen and (
-            opener
-            or seen >= _TELLING_LENGTH
-            or self._text[: self._position].isspace()
-            or not self._position
-        ):
+        is_leading = self._position < _TELLING_LENGTH
+        if opener or seen >= (1 if is_leading else _TELLING_LENGTH):
+            self._last_mark = ""
             self._stack = [*reversed(self._expectations.calls(self._memory))]
         return bool(self._stack)
 
@@ -79,12 +77,13 @@ class Guesser:
             self._position = min(start + 1, len(text))
             return True
         way, self._position, _ = max(fits, key=lambda fit: (fit[1], fit[0].odds))
-        self._habits[way.text] = text[start : self._position]
+        self._habits[self._last_mark, way.text] = text[start : self._position]
+        self._last_mark = way.text
         self._memory, self._stack[-1:] = way.memory, reversed(way.then)
         return True
 
     def _guess_call(self) -> Iterator[Piece]:
-        stack, memory = self._stack.copy(), self._memory
+        stack, memory, last_mark = self._stack.copy(), self._memory, self._last_mark
         begun = self._text[max(self._position, len(self._text) - 4 * LONGEST_MATCH) :]
         while stack:
             expected = stack.pop()
@@ -108,12 +107,11 @@ class Guesser:
             # A way that stops short of the text has to be borne out by what follows it.
             fits = [fit for fit in fits if fit[1] == len(begun)] or fits
             way, end, rest = max(fits, key=lambda fit: fit[0].odds)
-            chance = SURE * way.odds / sum(fit[0].odds for fit in fits)
-            yield Piece(
-                rest if begun else self._habits.get(rest, rest),
-                chance if rest or len(fits) > 1 else 1,
-            )
-            memory, begun = way.memory, begun[end:]
+            habit = self._habits.get((last_mark, way.text))
+            if habit and habit.startswith(begun):
+                rest = habit.removeprefix(begun)
+            yield Piece(rest, way.odds / sum(fit[0].odds for fit in fits) * (SURE if rest else 1))
+            memory, begun, last_mark = way.memory, begun[end:], way.text
             stack += reversed(way.then)
 
     def _fitting(

@@ -43,17 +43,19 @@ def outline(shape: Shape, schema: dict[str, Any]) -> Slot:
         constants = shape.constants[:_MAX_CONSTANTS]
         strings = (value[:_MAX_TEXT] for value in constants if isinstance(value, str))
         scalars = tuple(json.dumps(value) for value in constants if not isinstance(value, str))
-        present: dict[Kind, object] = {
-            "string": shape.has_strings,
-            "array": arrays,
-            "object": objects,
-            "scalar": numbers or scalars,
-        }
         keys = dict.fromkeys(key for option in objects for key in option.properties)
+        # The likeliest first. A schema may declare properties and leave its type unsaid.
+        present: list[tuple[Kind, object]] = [
+            ("object", keys),
+            ("string", shape.has_strings),
+            ("array", arrays),
+            ("object", objects),
+            ("scalar", numbers or scalars),
+        ]
         notes = _annotations(schema, shape.path)
         default = notes.get("default")
         return Slot(
-            kinds=tuple(kind for kind, is_present in present.items() if is_present),
+            kinds=tuple(dict.fromkeys(kind for kind, is_present in present if is_present)),
             description=str(notes.get("description", ""))[:_MAX_TEXT],
             numbers=("integer" if numbers[0].integer else "any") if numbers else "none",
             strings=() if shape.all(String) else tuple(strings),

@@ -64,7 +64,7 @@ def _envelope(spelling: Spelling) -> Envelope:
     before_name, _, after_name = frame.open.rpartition(_NAME)
     return Envelope(
         spelling.opener,
-        spelling.section,
+        replace(spelling.section, close=spelling.section.close + spelling.stop),
         spelling.separator,
         before_name,
         after_name,

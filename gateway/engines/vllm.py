@@ -80,7 +80,7 @@ class VllmEngine(Engine):
             model.tokenizer,
             model.tokenizer_revision,
             model.trust_remote_code,
-            self._args.tokenizer_mode,
+            model.tokenizer_mode,
         )
 
     def start(self) -> ModelInfo:

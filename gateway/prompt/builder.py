@@ -1,6 +1,7 @@
 """The prompt for a turn, with the format's writer supplying what the template lacks."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from gateway.errors import RequestError
@@ -46,6 +47,15 @@ class PromptBuilder:
         return self.tokenizer.text_of(ids[-_ENDING_TOKENS:])
 
     def render(self, request: Request, tools: Sequence[Tool]) -> str | list[int]:
+        if tools and self.adapter.habits.lists_tools:
+            # Some templates fail on schemas that they do not expect, such as a list of types.
+            with suppress(RequestError):
+                return self._render(request, tools, is_listing_ours=False)
+        return self._render(request, tools, is_listing_ours=True)
+
+    def _render(
+        self, request: Request, tools: Sequence[Tool], *, is_listing_ours: bool
+    ) -> str | list[int]:
         format, plain = self.adapter.format, self.tokenizer.as_plain_text
         messages = template_messages(request.messages, format.history_id)
         functions = [function_definition(tool) for tool in tools]
@@ -57,7 +67,7 @@ class PromptBuilder:
         messages = self.adapter.adapt(messages)
 
         preface = [write_answer_format(answer, bool(functions))] if answer is not None else []
-        if functions and not self.adapter.habits.lists_tools:
+        if functions and is_listing_ours:
             preface.insert(0, write_definitions(format, functions))
             functions = []
         if preface:

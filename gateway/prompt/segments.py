@@ -1,15 +1,16 @@
 """Tokenizing only what is new. An agent sends its whole history again on every turn."""
 
 import re
-from array import array
+from collections.abc import Iterator
+from sys import getsizeof
 from threading import Lock
 from typing import Any
 
 from cachetools import LRUCache
 
-_CACHED_CHARACTERS = 16_000_000
-# What an entry weighs beside its text.
-_ENTRY_CHARACTERS = 200
+_CACHED_BYTES = 64 * 2**20
+# What an entry weighs beside its text and its ids.
+_ENTRY_BYTES = 400
 
 
 class SegmentCache:
@@ -19,29 +20,42 @@ class SegmentCache:
     the text act on it just as they do on the whole.
     """
 
-    def __init__(self, backend: Any) -> None:
+    def __init__(self, backend: Any, shortest: int = 400) -> None:
+        """Segments of `shortest` characters or more are few, yet little of them is ever redone."""
         self._backend = backend
+        self._shortest = shortest
         boundaries = _safe_boundaries(list(backend.get_added_tokens_decoder().values()))
         self._boundary = re.compile("|".join(map(re.escape, boundaries)) or "(?!)")
-        self._cache: LRUCache[str, tuple[int, array[int]]] = LRUCache(
-            _CACHED_CHARACTERS, getsizeof=lambda entry: entry[0] + _ENTRY_CHARACTERS
+        self._cache: LRUCache[str, tuple[int, list[int]]] = LRUCache(
+            _CACHED_BYTES, getsizeof=lambda entry: entry[0]
         )
         self._lock = Lock()
+        # One object for each id, which all the lists share.
+        self._ids = list(range(1 + max(backend.get_vocab().values())))
 
     def encode(self, text: str) -> list[int]:
-        starts = [0, *(found.start() for found in self._boundary.finditer(text))]
-        segments = [text[start:end] for start, end in zip(starts, [*starts[1:], None], strict=True)]
+        segments = list(self._segments(text))
         with self._lock:
-            known = {s: entry[1] for s in set(segments) if (entry := self._cache.get(s))}
-        if new := [segment for segment in set(segments) if segment not in known]:
+            known = {s: entry[1] for s in segments if (entry := self._cache.get(s))}
+        if new := list(set(segments) - known.keys()):
             # Unlike `encode`, the batch call lets go of the interpreter lock.
             encodings = self._backend.encode_batch_fast(new, add_special_tokens=False)
-            known |= {s: array("I", done.ids) for s, done in zip(new, encodings, strict=True)}
-            with self._lock:
-                for segment in new:
-                    if len(segment) < _CACHED_CHARACTERS // 8:
-                        self._cache[segment] = (len(segment), known[segment])
-        return array("I", b"".join([known[segment] for segment in segments])).tolist()
+            for segment, encoding in zip(new, encodings, strict=True):
+                known[segment] = ids = list(map(self._ids.__getitem__, encoding.ids))
+                if (size := getsizeof(segment) + getsizeof(ids)) < _CACHED_BYTES // 8:
+                    with self._lock:
+                        self._cache[segment] = (size + _ENTRY_BYTES, ids)
+        tokens: list[int] = []
+        for segment in segments:
+            tokens += known[segment]
+        return tokens
+
+    def _segments(self, text: str) -> Iterator[str]:
+        start = 0
+        while found := self._boundary.search(text, start + self._shortest):
+            yield text[start : found.start()]
+            start = found.start()
+        yield text[start:]
 
 
 def _safe_boundaries(added: list[Any]) -> list[str]:

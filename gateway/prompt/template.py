@@ -3,12 +3,14 @@
 import inspect
 import os.path
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from transformers import PreTrainedTokenizerBase
 
 from gateway.errors import RequestError, StartupError
+from gateway.prompt.sandbox import compile_template
 
 Json = dict[str, Any]
 
@@ -25,8 +27,15 @@ class ChatTemplate:
         """`choice` is a template's name, path or source. None takes the checkpoint's own."""
         self.reference = reference
         self._choice = choice and _resolve(choice, reference)
+        # Some tokenizers render with code of their own.
+        is_stock = (
+            type(reference).apply_chat_template is PreTrainedTokenizerBase.apply_chat_template
+        )
+        self._compiled = cache(compile_template) if is_stock else None
+        self._special_tokens = reference.special_tokens_map if is_stock else {}
+        self._no_tools: list[Json] | None = None
         try:
-            self.render([{"role": "user", "content": "Hello."}], [], {})
+            self._try_out()
         except RequestError as error:
             raise StartupError(
                 f"The chat template is missing or broken; pass one with --chat-template. {error}"
@@ -46,7 +55,7 @@ class ChatTemplate:
             message = f"chat_template_kwargs may not set {', '.join(reserved)}."
             raise RequestError(message, param="chat_template_kwargs")
         try:
-            return self._apply(messages, tools or None, kwargs)
+            return self._apply(messages, tools or self._no_tools, kwargs)
         # A template is a program, and raises whatever it likes at input that it does not expect.
         except Exception as error:
             message = f"The chat template refused the conversation: {error}"
@@ -57,9 +66,22 @@ class ChatTemplate:
             return rendered
         return str(self.reference.decode(rendered, skip_special_tokens=False))
 
+    def _try_out(self) -> None:
+        greeting = [{"role": "user", "content": "Hello."}]
+        try:
+            self.render(greeting, [], {})
+        except RequestError:
+            # Some templates loop over the tools without asking whether there are any.
+            self._no_tools = []
+            self.render(greeting, [], {})
+
     def _apply(
         self, messages: list[Json], tools: list[Json] | None, kwargs: Mapping[str, Any]
     ) -> str | list[int]:
+        if self._compiled:
+            template = self._compiled(self.reference.get_chat_template(self._choice, tools))
+            given = {"messages": messages, "tools": tools, "add_generation_prompt": True}
+            return template.render({"documents": None, **self._special_tokens, **kwargs, **given})
         text: str = self.reference.apply_chat_template(
             messages,
             tools=tools,

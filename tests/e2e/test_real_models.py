@@ -7,10 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from pathlib import Path
 
+import httpx
 import jsonschema_rs
 import psutil
 import pytest
 
+from tests.processes import QUICK_DTYPE
 from tests.support import (
     INVOCATIONS,
     OSLO,
@@ -28,6 +30,7 @@ from tests.support import (
 pytestmark = pytest.mark.e2e
 
 CITIES = ["Seoul", "Paris", "Tokyo", "Cairo", "Lima", "Oslo"]
+ACCEPTED = "vllm:spec_decode_num_accepted_tokens_total"
 ESSAY = {"model": "m", "messages": [user("Write a very long essay on tides.")]}
 
 
@@ -89,11 +92,16 @@ class EngineContract:
 
 
 class TestGraniteOnVllm(EngineContract):
-    arguments = "--enforce-eager"
+    arguments = f"--enforce-eager {QUICK_DTYPE}"
 
     def test_start_up_says_what_is_in_use(self, server):
         log = server.log.read_text()
-        for words in ("engine: vllm 0.32", "granite4 (detected)", "level:  parameter", "curl "):
+        for words in (
+            "engine: vllm 0.32.0, drafting",
+            "granite4 (detected)",
+            "level:  parameter",
+            "curl ",
+        ):
             assert words in log
 
     @pytest.mark.parametrize("choice", ["auto", "required", named("get_weather")], ids=str)
@@ -107,6 +115,24 @@ class TestGraniteOnVllm(EngineContract):
             ("", [("get_weather", {"city": city, "unit": "c"})], "tool_calls") for city, *_ in cases
         ]
         assert metric(server.url, INVOCATIONS, outcome="tool_call") - before == len(cases)
+
+    @pytest.mark.parametrize(
+        "sampling", [{}, {"temperature": 2, "extra_body": {"top_k": 1}}], ids=["greedy", "sampled"]
+    )
+    def test_most_of_a_call_is_drafted_and_a_wrong_draft_changes_nothing(self, server, sampling):
+        before = metric(server.url, ACCEPTED)
+        # The drafter will guess Oslo.
+        question = [user("I am in Oslo. What is the weather in the capital of Peru, in celsius?")]
+        _, calls, _ = ask_weather(server, "", messages=question, **sampling)
+        assert parsed(calls) == [("get_weather", {"city": "Lima", "unit": "c"})]
+        assert metric(server.url, ACCEPTED) - before >= 12
+
+    def test_min_p_holds_although_the_engine_drafts(self, server):
+        def text(**fields):
+            reply = server.client.chat.completions.create(**ESSAY, max_tokens=5, **fields)
+            return reply.choices[0].message.content
+
+        assert text(temperature=2, extra_body={"min_p": 1}) == text(temperature=0)
 
     def test_none_gives_text_without_markup_and_is_counted(self, server):
         before = metric(server.url, INVOCATIONS, outcome="no_tool_call")
@@ -152,7 +178,7 @@ class TestGraniteOnVllm(EngineContract):
 
 
 class TestGraniteOnTransformers(EngineContract):
-    arguments = "--engine transformers"
+    arguments = f"--engine transformers {QUICK_DTYPE}"
 
     def test_a_client_that_leaves_frees_the_only_worker(self, server):
         endless = {"stream": True, "logit_bias": {"0": 100}}
@@ -164,9 +190,13 @@ class TestGraniteOnTransformers(EngineContract):
 
 class TestAModelThatKnowsNoTools:
     arguments = (
-        f"{SMOL} --tool-call-parser hermes --enforce-eager "
+        f"{SMOL} --tool-call-parser hermes --enforce-eager --no-draft {QUICK_DTYPE} "
         "--override-generation-config.max_new_tokens 150"
     )
+
+    def test_no_draft_leaves_the_engine_as_it_is(self, server):
+        assert "undrafted by callgate (--no-draft)" in server.log.read_text()
+        assert "spec_decode" not in httpx.get(f"{server.url}/metrics").text
 
     def test_the_operators_token_limit_outranks_the_requests(self, server):
         reply = server.client.chat.completions.create(

@@ -52,10 +52,12 @@ class ChatReply:
         include_usage = options is not None and options.include_usage
         envelope = {**self._envelope, "usage": None} if include_usage else self._envelope
         last_calls: dict[int, _LastCall] = {}
+        # Written once, since it is the same in every chunk.
+        start = server_event({**envelope, "choices": [0]}).removesuffix(b"0]}\n\n")
 
         def chunk(index: int, delta: Json, logprobs: Json | None, finish: str | None) -> bytes:
             choice = {"index": index, "delta": delta, "logprobs": logprobs, "finish_reason": finish}
-            return server_event({**envelope, "choices": [choice]})
+            return b"%b%b]}\n\n" % (start, orjson.dumps(choice))
 
         async for step in steps:
             if isinstance(step, Usage):
