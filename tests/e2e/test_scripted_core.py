@@ -64,7 +64,7 @@ class TestEmbeddedVllm:
         assert (accepts(tag, CALL), accepts(tag, hermes("get_weather", {}))) == (True, False)
         assert (request.sampling_params.seed, request.reasoning_ended) == (7, True)
         assert metric(server.url, "vllm:generation_tokens_total") >= len(core.tokens)
-        assert f"engine: vllm {vllm.__version__}" in server.log.read_text()
+        assert f"engine: vllm {vllm.__version__}, undrafted" in server.log.read_text()
 
     def test_an_adapter_is_loaded_listed_and_picked_by_name(self, server, core):
         assert "/adapters/sql" in str(dict(core.utility_calls)["add_lora"])
