@@ -35,15 +35,15 @@ def detect_format(candidates: Iterable[tuple[Format, Sample]]) -> Format | None:
     return replace(format, spellings=(spelling, *(s for s in format.spellings if s != spelling)))
 
 
-def detect_thinking(chats: str, other_text: str) -> Thinking:
-    """The family whose markers a template shows most fully.
+def detect_thinking(chats: str, markup: str) -> Thinking:
+    """The family whose markers a template's `markup` has most fully.
 
     An answer's wrapper counts only in plain `chats`, since elsewhere it may wrap a tool's result.
     """
 
     def evidence(thinking: Thinking) -> int:
         wrapper = (thinking.answer.open, thinking.answer.close)
-        reasoning = sum(m in chats + other_text for m in thinking.markers if m not in wrapper)
+        reasoning = sum(m in markup for m in thinking.markers if m not in wrapper)
         return reasoning and reasoning + sum(m in chats for m in wrapper if m)
 
     return max((NO_THINKING, *THINKING.values()), key=evidence)

@@ -87,12 +87,13 @@ class Probe:
         return None
 
     def thinking(self) -> Thinking:
-        chats = "\n".join(
-            self._render([_QUESTION, _ANSWER, _QUESTION], tools, **kwargs)
-            for tools, kwargs in product((True, False), ({}, _THINKING_ON))
-        )
+        return detect_thinking(self._chats(), self.markup())
+
+    def markup(self) -> str:
+        """Text with the template's markers, even if it is Python code or builds them of parts."""
+        system = self._render([_said("system", "first_rule"), _QUESTION])
         replays = (self._reasoned(key, style) for key, style in product(_REASONING_KEYS, _STYLES))
-        return detect_thinking(chats, "\n".join((self._template.source, *replays)))
+        return "\n".join((self._template.source, system, self._chats(), *replays))
 
     def habits(self, format: Format | None) -> Habits:
         """With no format to read them back, past calls are trusted if they show at all."""
@@ -136,6 +137,12 @@ class Probe:
             ),
             takes_assistant_first=self._shows([_ANSWER, _QUESTION], "plain_answer", *listing),
             takes_user_after_results=self._shows([_QUESTION, turn, result, _QUESTION]),
+        )
+
+    def _chats(self) -> str:
+        return "\n".join(
+            self._render([_QUESTION, _ANSWER, _QUESTION], tools, **kwargs)
+            for tools, kwargs in product((True, False), ({}, _THINKING_ON))
         )
 
     def _replays(self, style: CallStyle, format: Format | None) -> bool:

@@ -2,6 +2,7 @@ import pytest
 
 from gateway.errors import StartupError
 from gateway.family import choose_family
+from gateway.prompt.probe import Probe
 from gateway.prompt.template import ChatTemplate
 from parsers.formats import FORMATS
 from parsers.thinking import NO_THINKING, THINKING
@@ -103,6 +104,11 @@ def test_a_flag_that_fits_as_well_as_any_draws_none(family, caplog):
 )
 def test_reasoning_markers_are_found(family, parts, name):
     assert family(template(**parts)).thinking == THINKING.get(name, NO_THINKING)
+
+
+def test_markers_that_the_source_does_not_spell_are_found(granite):
+    markup = Probe(ChatTemplate(granite, template())).markup()
+    assert all(f"({role})" in markup for role in ("system", "user", "assistant", "tool"))
 
 
 def test_the_reasoning_flag_wins(family):
