@@ -37,13 +37,15 @@ def run(args: argparse.Namespace) -> None:
                 if not line.strip():
                     continue
                 try:
-                    result = parse_record(json.loads(line), args.chunk)
+                    result = parse_record(_decoded(line), args.chunk)
                 except ValueError as error:
                     failures += 1
                     result = {"error": f"line {number}: {error}"}
                     print(f"callgate: {result['error']}", file=sys.stderr)
                 text = json.dumps(result, ensure_ascii=False) + "\n"
                 sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
+    except BrokenPipeError:
+        sys.exit(1)
     except (OSError, UnicodeDecodeError) as error:
         raise StartupError(f"{args.file} cannot be read as UTF-8 text: {error}") from error
     if failures:
@@ -86,6 +88,14 @@ def parse_record(record: Any, chunk: int | None = None) -> dict[str, Any]:
             {"name": c.name, "arguments": json.loads(c.arguments)} for c in answer.calls
         ],
     }
+
+
+def _decoded(line: str) -> Any:
+    try:
+        return json.loads(line)
+    except (ValueError, RecursionError) as error:
+        reason = getattr(error, "msg", "nested too deeply")
+        raise ValueError(f"expected one whole JSON object on each line ({reason})") from None
 
 
 def _was_opened_by_prompt(output: str, start: TurnStart) -> bool:

@@ -102,13 +102,17 @@ def test_written_calls_are_accepted_and_read_back(format, data):
     assert streamed_arguments(events) == [call.arguments for call in answer.calls]
     assert accepts(turn(format, SCHEMAS, must_call=True).tag(), output)
     assert accepts(turn(format, SCHEMAS).tag(), output)
+    for length in range(0, len(output), 1 + len(output) // 5):
+        cut = fold(read(output[:length], cut=True, format=format, offered=OFFERED))
+        assert (cut.content.strip(), cut.calls) == ("", answer.calls[: len(cut.calls)])
 
 
 @every_format
 def test_chunking_never_changes_the_result(format):
     outputs, generator = FIXTURES[format.names[0]], random.Random(0)
     thinking = format.thinking.markers if format.thinking else ()
-    scraps = [*words(" ".join(outputs)), *thinking, *outputs, "word", " ", "\n", *'{}"\\,[]<']
+    scraps = [*words(" ".join(outputs)), *thinking, *outputs, "word", *'{}"\\,[]< \n']
+    scraps += [f"word{output}\n\n word" for output in outputs]
     for _ in range(150):
         output = generator.choice(outputs)
         for _ in range(generator.randrange(4)):
