@@ -44,13 +44,17 @@ def main() -> None:
     generator, counts = random.Random(0), Counter[str]()
     for case in load_cases(parser.parse_args().data):
         for expected in case.expected:
-            schema = tool_schema(Tool("f", "", case.functions[expected.name]["parameters"]))
+            parameters = case.functions[expected.name]["parameters"]
+            schema = tool_schema(Tool("f", "", parameters))
             calls = list(answers(expected.choices, generator))
             valid = [c for c in calls if not schema.problem and not schema.violation(json.dumps(c))]
             counts["invalid under their own schema"] += len(calls) - len(valid)
+            # The grammar lets no model invent a parameter.
+            declared = [call for call in valid if call.keys() <= parameters["properties"].keys()]
+            counts["with an undeclared parameter"] += len(valid) - len(declared)
             for name, format in SYNTAXES.items():
                 tag = turn(format, {"f": schema}).tag()
-                for call in valid:
+                for call in declared:
                     is_accepted = accepts(tag, written(format, call))
                     counts[f"accepted as {name}" if is_accepted else "rejected"] += 1
                     if not is_accepted:

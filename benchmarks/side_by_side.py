@@ -53,9 +53,8 @@ class Servers(ExitStack):
         self.enter_context(started).wait_for(VLLM_SERVING)
         return Server(name, f"http://127.0.0.1:{port}")
 
-    def callgate(self, name: str, flags: str = "", upstream: Server | None = None) -> Server:
-        engine = f"--upstream {upstream.url}" if upstream else self._args.flags
-        started = callgate(f"{self._args.model} {engine} {flags}", self._folder())
+    def callgate(self, name: str, flags: str = "") -> Server:
+        started = callgate(f"{self._args.model} {self._args.flags} {flags}", self._folder())
         return Server(name, self.enter_context(started).wait_for(SERVING)[1])
 
     def _folder(self) -> Path:

@@ -13,8 +13,8 @@ from gateway.bench.workload import Workload
 NGRAM = {
     "method": "ngram",
     "prompt_lookup_min": 1,
-    "prompt_lookup_max": 4,
-    "num_speculative_tokens": 10,
+    "prompt_lookup_max": 8,
+    "num_speculative_tokens": 5,
 }
 
 

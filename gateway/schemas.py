@@ -25,6 +25,7 @@ from parsers.shapes import ANY_OBJECT, String
 
 MAX_SCHEMA_BYTES = 2 * 2**20
 _CACHED_SCHEMA_BYTES = 2 * MAX_SCHEMA_BYTES
+_SMALLEST_WEIGHT = 2000
 
 # The formats that the validator knows, of which only some are to be held.
 _KNOWN_FORMATS = (
@@ -87,7 +88,7 @@ def answer_schema(schema: dict[str, Any]) -> Schema:
 
 @cached(
     # Even the smallest schema has objects that outweigh its text.
-    LRUCache(_CACHED_SCHEMA_BYTES, getsizeof=lambda schema: schema.size + 512),
+    LRUCache(_CACHED_SCHEMA_BYTES, getsizeof=lambda schema: schema.size + _SMALLEST_WEIGHT),
     key=lambda *arguments: arguments,
     lock=Lock(),
 )
