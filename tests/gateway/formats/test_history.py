@@ -30,7 +30,7 @@ ALTERNATING = (
 def render(with_template):
     def text(source, *messages, name=None):
         prompts, asked = with_template(source, name).prompts, request(*messages)
-        whole = prompts.text_of(prompts.build(asked, asked.tools, 10_000))
+        whole = prompts.tokenizer.text_of(prompts.build(asked, asked.tools, 10_000))
         return whole.rpartition("</tools>")[2]
 
     return text

@@ -72,7 +72,7 @@ def test_history_that_it_would_refuse_is_adapted(model):
     history = [said("assistant", "Hi.", name="Bot"), QUESTION, said("assistant", ""), QUESTION]
     history += [calling("A", "B", text="Both."), result("B"), said("user", "And?")]
     history += [calling("C", reasoning="Third."), result("C")]
-    text = model.prompts.text_of(model.ids(*history))
+    text = model.prompts.tokenizer.text_of(model.ids(*history))
     assert text.index("No result") < text.index("Rain in B") < text.index("And?")
     assert ("[THINK]Third.[/THINK]" in text) == (model.version == "v13")
 
