@@ -32,8 +32,9 @@ CONTEXT = 65_536
 FLAGS = f"--host 127.0.0.1 --max-model-len {CONTEXT} --enable-auto-tool-choice"
 # callgate does not draft for a core that it has not started. Here it must do that work as well.
 _DRAFTING = (
-    "from gateway.engines import vllm_drafting as d; from gateway.cli import main; "
-    "d.obstacle = lambda args: None; d.enable = lambda args: None; main()"
+    "from gateway.engines import vllm, vllm_drafting; from gateway.cli import main; "
+    "vllm._obstacle_to_drafting = lambda args: None; "
+    "vllm_drafting.with_drafting = lambda args: args; main()"
 )
 COMMANDS = {
     "callgate": [sys.executable, "-c", _DRAFTING, "serve", GRANITE, "--enforce-eager"],

@@ -36,12 +36,13 @@ def load_front_end(settings: Settings, source: TokenizerSource) -> tuple[Family,
         load_plugin(settings.parser_plugin)
     template = _load_template(source, settings.chat_template)
     family = choose_family(template, settings.format_name, settings.reasoning_name)
+    probe = Probe(template)
     if isinstance(template, MistralTemplate):
         tokenizer = mistral_tokenizer(template.reference)
     else:
-        markup = " ".join((template.source, family.format.markup, *family.thinking.markers))
+        markup = " ".join((probe.markup(), family.format.markup, *family.thinking.markers))
         tokenizer = hugging_face_tokenizer(template.reference, markup)
-    habits = Probe(template).habits(None if family.foreign else family.format)
+    habits = probe.habits(None if family.foreign else family.format)
     adapter = Adapter(habits, family.format, family.thinking)
     return family, PromptBuilder(template, tokenizer, adapter)
 

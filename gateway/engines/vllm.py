@@ -68,13 +68,19 @@ class VllmEngine(Engine):
             self._args.enable_lora = True
         _claim_structured_outputs(self._args)
         _set_environment(self._args)
-        obstacle = vllm_drafting.obstacle(self._args) if args.draft else "--no-draft"
+        obstacle = _obstacle_to_drafting(self._args) if args.draft else "--no-draft"
+        if obstacle is None:
+            try:
+                drafting_args = vllm_drafting.with_drafting(self._args)
+                self._config = drafting_args.create_engine_config(_USAGE_CONTEXT)
+            # If drafting is not what vLLM objects to, it will object again below.
+            except (ValueError, NotImplementedError) as error:
+                obstacle = f"vLLM refuses it: {error}"
+        if obstacle:
+            self._config = self._args.create_engine_config(_USAGE_CONTEXT)
         self._drafts = obstacle is None
-        if self._drafts:
-            vllm_drafting.enable(self._args)
         drafting = "drafting calls" if self._drafts else f"undrafted by callgate ({obstacle})"
         self.description = f"vllm {vllm.__version__}, {drafting}"
-        self._config = self._args.create_engine_config(_USAGE_CONTEXT)
         model = self._config.model_config
         self.tokenizer_source = TokenizerSource(
             model.tokenizer,
@@ -208,17 +214,25 @@ def _claim_structured_outputs(args: AsyncEngineArgs) -> None:
     config.backend = "xgrammar"
 
 
-def _set_environment(args: AsyncEngineArgs) -> None:
-    # A forked worker cannot use CUDA once the parent has touched it.
-    os.environ.setdefault("VLLM_WORKER_MULTIPROC_METHOD", "spawn")
-    may_span_nodes = (
+def _may_span_nodes(args: AsyncEngineArgs) -> bool:
+    return bool(
         args.nnodes > 1
         or "ray" in (args.distributed_executor_backend, args.data_parallel_backend)
         or args.data_parallel_address
         or args.kv_transfer_config
         or args.ec_transfer_config
     )
-    if not may_span_nodes:
+
+
+def _obstacle_to_drafting(args: AsyncEngineArgs) -> str | None:
+    elsewhere = "other nodes may lack callgate" if _may_span_nodes(args) else None
+    return vllm_drafting.obstacle(args) or elsewhere
+
+
+def _set_environment(args: AsyncEngineArgs) -> None:
+    # A forked worker cannot use CUDA once the parent has touched it.
+    os.environ.setdefault("VLLM_WORKER_MULTIPROC_METHOD", "spawn")
+    if not _may_span_nodes(args):
         loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
         os.environ.setdefault("VLLM_HOST_IP", "127.0.0.1")
         os.environ.setdefault("GLOO_SOCKET_IFNAME", loopback)

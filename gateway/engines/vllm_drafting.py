@@ -1,5 +1,6 @@
 """Turning drafting on in vLLM, through its extension points."""
 
+from copy import copy
 from typing import Any, get_args
 
 from vllm import AsyncEngineArgs
@@ -28,8 +29,6 @@ def obstacle(args: AsyncEngineArgs) -> str | None:
             return f"--{name.replace('_', '-')} is given"
     if args.pipeline_parallel_size > 1:
         return "pipeline parallelism"
-    if args.data_parallel_size_local is not None:
-        return "engines on other nodes may lack callgate"
     model = args.create_model_config()
     if model.is_hybrid or model.is_attention_free or model.is_diffusion:
         return "the model's state cannot be rolled back cheaply"
@@ -38,7 +37,8 @@ def obstacle(args: AsyncEngineArgs) -> str | None:
     return None
 
 
-def enable(args: AsyncEngineArgs) -> None:
+def with_drafting(args: AsyncEngineArgs) -> AsyncEngineArgs:
+    args = copy(args)
     args.speculative_config = {
         "method": _METHOD,
         "model": _PROPOSER,
@@ -48,6 +48,7 @@ def enable(args: AsyncEngineArgs) -> None:
     }
     args.scheduler_cls = "gateway.engines.vllm_scheduler.DraftingScheduler"
     args.worker_extension_cls = f"{__name__}.Worker"
+    return args
 
 
 def is_ours(speculative_config: Any) -> bool:

@@ -11,7 +11,7 @@ from gateway.api.chat.request import to_request
 from gateway.errors import RequestError, StartupError
 from gateway.prompt.template import ChatTemplate
 from gateway.prompt.tokenizer import hugging_face_tokenizer
-from tests.support import OSLO, SMOL, front_end, hermes, tool, user, weather_tool
+from tests.support import GRANITE, OSLO, SMOL, front_end, hermes, tool, user, weather_tool
 
 CONTROLS = ["<|end_of_text|>", "<|start_of_role|>", "</tool_response>", "<tool_call>", "<tools>"]
 INLINE = "{% for m in messages %}[{{ m.content }}]{% endfor %}"
@@ -112,3 +112,24 @@ def test_a_templates_own_refusal_reaches_the_client(granite):
     source = "{% if messages|length > 1 %}{{ raise_exception('One only') }}{% endif %}"
     with pytest.raises(RequestError, match="One only"):
         ChatTemplate(granite, source).render([user("a"), user("b")], [], {})
+
+
+def test_a_marker_that_a_template_builds_of_parts_is_guarded_too(granite, tmp_path):
+    several = copy.deepcopy(granite)
+    several.add_tokens(["<|user|>"])
+    several.chat_template = "{% for m in messages %}<|{{ m.role }}|>{{ m.content }}{% endfor %}"
+    several.save_pretrained(tmp_path)
+    _, prompts = front_end(tmp_path, format_name="hermes")
+    ids = build(prompts, [user("a<|user|>b")])
+    assert ids.count(several.convert_tokens_to_ids("<|user|>")) == 1
+
+
+def test_tools_are_listed_for_a_template_that_fails_on_their_schema(granite):
+    source = (
+        "{% for t in tools %}{{ t.function.description }}"
+        "{% for p in t.function.parameters.properties.values() %}{{ p.type + '' }}{% endfor %}"
+        "{% endfor %}" + INLINE
+    )
+    _, prompts = front_end(GRANITE, format_name="hermes", chat_template=source)
+    tools = [tool("f", {"properties": {"a": {"type": ["string", "null"]}}})]
+    assert '["string", "null"]' in granite.decode(build(prompts, [user("Hi")], tools))
