@@ -79,10 +79,7 @@ class Cursor:
         yield
 
     def copy_run(self, run: re.Pattern[str], write: Write) -> Reading[str]:
-        """Write the longest run of the pattern, and return the character after it.
-
-        Most tokens fall inside such a run, and `push` writes those without waking the reader.
-        """
+        """Write the longest run of the pattern, and return the character after it."""
         while True:
             if (match := run.match(self.text, self.position)) and match[0]:
                 self.position = match.end()
@@ -91,9 +88,16 @@ class Cursor:
                 return self.text[self.position]
             if self.ended:
                 raise EndOfText
-            self._drop_consumed()
-            self._run = (run.fullmatch, write)
+            self.pass_on(run, write)
             yield
+
+    def pass_on(self, run: re.Pattern[str], write: Write) -> None:
+        """With all text consumed, let `push` write each piece that fits, until one does not.
+
+        Most tokens fall inside such a run, and need not wake the reader.
+        """
+        self._drop_consumed()
+        self._run = (run.fullmatch, write)
 
     def read_run(self, run: re.Pattern[str]) -> Reading[str]:
         pieces: list[str] = []

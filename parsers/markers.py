@@ -8,8 +8,10 @@ class Markers:
     def __init__(self, markers: Iterable[str]) -> None:
         self.markers = tuple(sorted(markers, key=len, reverse=True))
         self._longest = max(map(len, self.markers), default=0)
-        first_letters = "|".join(sorted({re.escape(marker[0]) for marker in self.markers}))
-        self._candidates = re.compile(first_letters or "(?!)")
+        first_letters = "".join(sorted({re.escape(marker[0]) for marker in self.markers}))
+        self._candidates = re.compile(f"[{first_letters}]" if first_letters else "(?!)")
+        # Text in which no marker can begin.
+        self.harmless = re.compile(f"[^{first_letters}]*" if first_letters else "(?s:.*)")
 
     def find(self, text: str, start: int = 0, *, final: bool = False) -> tuple[int, str | None]:
         """Return where the text that is free of markers ends, and the longest marker there.

@@ -139,6 +139,8 @@ class Reader:
             cursor.mark()
             if marker or cursor.ended:
                 return marker
+            if end == len(cursor.text):
+                cursor.pass_on(markers.harmless, write)
             yield
 
     def _read_calls(self, spellings: list[Spelling], *, doubtful: bool) -> Reading[bool]:

@@ -1,7 +1,7 @@
 """Spelling calls in a format, and the prompt text for templates that know no tools."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from parsers.description import (
@@ -107,5 +107,5 @@ def write_result(name: str, result: str) -> str:
     return f"Result of {name}:\n{result}"
 
 
-def to_json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
+# Unlike `json.dumps` with an option, this makes no new encoder for each value.
+to_json: Callable[[object], str] = json.JSONEncoder(ensure_ascii=False).encode

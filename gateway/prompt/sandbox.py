@@ -8,6 +8,8 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.utils import Namespace
 from transformers.utils.chat_template_utils import _compile_jinja_template
 
+from parsers.writer import to_json
+
 _DICT_ATTRIBUTES = frozenset(dir(dict))
 _LOOP_FACTS = frozenset(("first", "last", "index", "index0", "length", "previtem", "nextitem"))
 _PLAIN_VALUES = frozenset((str, int, bool, list, dict, type(None)))
@@ -48,5 +50,10 @@ def compile_template(source: str) -> Template:
         lstrip_blocks=theirs.lstrip_blocks,
         extensions=[type(extension) for extension in theirs.extensions.values()],
     )
-    ours.filters, ours.globals = theirs.filters, theirs.globals
+    tojson = theirs.filters["tojson"]
+
+    def quick_tojson(value: Any, *args: Any, **options: Any) -> Any:
+        return tojson(value, *args, **options) if args or options else to_json(value)
+
+    ours.filters, ours.globals = {**theirs.filters, "tojson": quick_tojson}, theirs.globals
     return ours.from_string(source)
