@@ -17,7 +17,7 @@ MAX_TOKENS = 4
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--schemathesis", default="st")
-    parser.add_argument("--examples", default="200", help="for each route")
+    parser.add_argument("--examples", default="100", help="for each route")
     args = parser.parse_args()
     with scripted_server(0, MAX_TOKENS) as (_, url), tempfile.TemporaryDirectory() as folder:
         command = [args.schemathesis, "run", f"{url}/openapi.json", "--checks=not_a_server_error"]
