@@ -75,6 +75,12 @@ def crowd(size: int, **fields: Any) -> Attempt:
     return attempt
 
 
+async def endless_headers(port: int) -> str:
+    status = await status_of(chain([CHAT_HEAD, b"x: y"], repeat(MIB)), port)
+    # Closing a connection with unread data resets it, and the reset can overtake the 400.
+    return "refused" if status in ("400", "closed") else status
+
+
 async def stop_reading(port: int) -> str:
     url, held = f"http://127.0.0.1:{port}", []
     body = json.dumps({**HI, "stream": True, "n": 128, "logprobs": True}).encode()
@@ -104,7 +110,7 @@ def attempts() -> dict[str, tuple[Attempt, str]]:
         "5,000 streams": (crowd(5000), f"{most} x 200, {5000 - most} x 429"),
         "50 streams with n = 128": (crowd(50, n=128), "32 x 200, 18 x 429"),
         "40 streams with 32 MiB bodies": (crowd(40, user=large), "32 x 200, 8 x 429"),
-        "Endless headers": (partial(status_of, chain([CHAT_HEAD, b"x: y"], repeat(MIB))), "400"),
+        "Endless headers": (endless_headers, "refused"),
         "A request that is never finished": (partial(status_of, [CHAT_HEAD]), "400"),
         "A reader that stops": (stop_reading, "dropped"),
     }
