@@ -1,6 +1,6 @@
 """The front end's CPU time on each API, for a request and for a streamed token.
 
-    .venv-test/bin/python benchmarks/apis.py
+    .venv-test/bin/python -m benchmarks.apis
 
 The server is a second process on loopback, with a scripted engine that takes no time, and it
 stores responses as it does by default. The APIs take turns, so noise falls on all alike.
@@ -175,6 +175,8 @@ def main() -> None:
         server.start()
         try:
             url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+            # Or a server that fails to start would leave the client waiting.
+            listener.close()
             measure(httpx.Client(base_url=url, timeout=120), rounds)
         finally:
             server.terminate()
