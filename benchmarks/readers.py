@@ -1,6 +1,6 @@
 """CPU time a streamed token: callgate's reader beside vLLM's parser of the same name.
 
-    python -m benchmarks.parsers [--payload rows] [NAME ...]
+    python -m benchmarks.readers [--payload rows] [NAME ...]
 
 Both get the same call, one token at a time, in turns. vLLM's side is `Parser.parse_delta`, which
 its server calls for each token. Most of its parsers are quadratic, so beyond 1 KB they are timed on
