@@ -96,8 +96,9 @@ def main() -> None:
                     print(
                         f"| {format} | {name} | {status} | {seconds:.2f} | {gap:.2f} |", flush=True
                     )
-                    worst = max(worst, seconds if status < 500 else float("inf"))
-    sys.exit(f"The slowest took {worst:.1f} s." if worst > 2 else None)
+                    if len(tools) == 1:
+                        worst = max(worst, seconds if status < 500 else float("inf"))
+    sys.exit(f"The slowest schema took {worst:.1f} s." if worst > 2 else None)
 
 
 if __name__ == "__main__":

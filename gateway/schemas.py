@@ -119,6 +119,8 @@ def _analysed(schema: Schema, text: bytes, is_parameters: bool) -> Schema:
     except jsonschema_rs.ValidationError as error:
         # JavaScript takes patterns that the standard does not, and its clients send them.
         if (repaired := _without_bad_patterns(document)) == document:
+            if error.kind.name == "format" and _REGEX.is_valid(error.instance):
+                raise ValueError(f"the pattern {error.instance!r} is too large to check") from error
             raise
         problem = f"{error.message} (at #{_pointer(error)})"
         normalised = shape_of(repaired)

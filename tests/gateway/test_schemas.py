@@ -66,3 +66,8 @@ def test_a_remote_reference_is_never_fetched():
         server.shutdown()
     assert schema.validator is None
     assert fetched == []
+
+
+def test_a_pattern_that_nothing_can_check_is_refused():
+    with pytest.raises(RequestError, match=r"'f'.*too large to check"):
+        contract({"properties": {"a": {"pattern": "^(([a-z]{1,50}-){1,50}x){1,50}$"}}})
