@@ -47,10 +47,14 @@ def lines(name: str, report: Json) -> str:
         f"| {1 / peer['against_first']['speed']['p50']:.2f}x "
         f"| {1 / peer['against_first']['throughput']:.2f}x "
         f"| {ours['mean_completion_tokens']:.0f} / {peer['mean_completion_tokens']:.0f} "
-        f"| {ours['accuracy'] or 0:.0%} / {peer['accuracy'] or 0:.0%} "
+        f"| {_share(ours['accuracy'])} / {_share(peer['accuracy'])} "
         f"| {ours['errors']} / {peer['errors']} |"
         for peer in peers
     )
+
+
+def _share(value: float | None) -> str:
+    return "-" if value is None else f"{value:.0%}"
 
 
 def main() -> None:

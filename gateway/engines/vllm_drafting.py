@@ -1,6 +1,7 @@
 """Turning drafting on in vLLM, through its extension points."""
 
 from copy import copy
+from functools import partial
 from typing import Any, get_args
 
 from vllm import AsyncEngineArgs
@@ -81,8 +82,10 @@ class Worker:
     """vLLM mixes this into its workers."""
 
     def prepare_for_drafts(self: Any) -> None:
-        _restore_logits_processors(self.model_runner)
-        if self.model_runner.device.type == "cpu":
+        runner = self.model_runner
+        _restore_logits_processors(runner)
+        runner.rejection_sampler = partial(_sample, runner.sampler, runner.rejection_sampler)
+        if runner.device.type == "cpu":
             from vllm.triton_utils.dispatcher import register_kernels
 
             register_kernels({"vllm.v1.sample.rejection_sampler.expand_kernel": _expand})
@@ -96,6 +99,13 @@ def _restore_logits_processors(runner: Any) -> None:
     processors = runner.input_batch.logitsprocs
     processors.non_argmax_invariant.append(LogitBiasLogitsProcessor(*arguments))
     processors.argmax_invariant.append(MinPLogitsProcessor(*arguments))
+
+
+def _sample(plain: Any, verifying: Any, drafts: Any, odds: Any, logits: Any, settings: Any) -> Any:
+    """vLLM verifies even a step that has no drafts, which takes time and can kill the engine."""
+    if drafts.max_spec_len == 0:
+        return plain(logits=logits, sampling_metadata=settings)
+    return verifying(drafts, odds, logits, settings)
 
 
 def _expand(

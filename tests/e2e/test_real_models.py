@@ -30,6 +30,7 @@ from tests.support import (
 pytestmark = pytest.mark.e2e
 
 CITIES = ["Seoul", "Paris", "Tokyo", "Cairo", "Lima", "Oslo"]
+DRAFTED = "vllm:spec_decode_num_draft_tokens_total"
 ACCEPTED = "vllm:spec_decode_num_accepted_tokens_total"
 ESSAY = {"model": "m", "messages": [user("Write a very long essay on tides.")]}
 
@@ -116,23 +117,35 @@ class TestGraniteOnVllm(EngineContract):
         ]
         assert metric(server.url, INVOCATIONS, outcome="tool_call") - before == len(cases)
 
-    @pytest.mark.parametrize(
-        "sampling", [{}, {"temperature": 2, "extra_body": {"top_k": 1}}], ids=["greedy", "sampled"]
-    )
-    def test_most_of_a_call_is_drafted_and_a_wrong_draft_changes_nothing(self, server, sampling):
-        before = metric(server.url, ACCEPTED)
-        # The drafter will guess Oslo.
-        question = [user("I am in Oslo. What is the weather in the capital of Peru, in celsius?")]
-        _, calls, _ = ask_weather(server, "", messages=question, **sampling)
-        assert parsed(calls) == [("get_weather", {"city": "Lima", "unit": "c"})]
-        assert metric(server.url, ACCEPTED) - before >= 12
+    def test_drafts_change_nothing_under_any_sampling_alone_or_together(self, server):
+        # The drafter will guess Paris.
+        question = [user("I have left Paris. What is the weather in oslo, in celsius?")]
+        samplings = [
+            # A bias, even of nothing, keeps a request undrafted.
+            {"logit_bias": {"0": 0}},
+            {"logprobs": True},
+            {"temperature": 2, "extra_body": {"top_k": 1}},
+            {"temperature": 2, "top_p": 0.001},
+            {"temperature": 2, "extra_body": {"min_p": 1}},
+            {"temperature": 0.01, "seed": 1},
+            {"presence_penalty": 0.01, "extra_body": {"repetition_penalty": 1.001}},
+        ]
 
-    def test_min_p_holds_although_the_engine_drafts(self, server):
-        def text(**fields):
-            reply = server.client.chat.completions.create(**ESSAY, max_tokens=5, **fields)
-            return reply.choices[0].message.content
+        def ask(sampling):
+            _, calls, _ = ask_weather(server, "", messages=question, **sampling)
+            # The capital letter is a close call, which rounding may decide.
+            return parsed([(name, arguments.lower()) for name, arguments in calls])
 
-        assert text(temperature=2, extra_body={"min_p": 1}) == text(temperature=0)
+        before = [metric(server.url, name) for name in (DRAFTED, ACCEPTED)]
+        undrafted, *others = together(ask, samplings)
+        others += map(ask, [samplings[1], samplings[2], samplings[-1]])
+        assert undrafted
+        assert others == [undrafted] * len(others)
+        drafted, accepted = (
+            metric(server.url, name) - start
+            for name, start in zip((DRAFTED, ACCEPTED), before, strict=True)
+        )
+        assert drafted > accepted > 50
 
     def test_none_gives_text_without_markup_and_is_counted(self, server):
         before = metric(server.url, INVOCATIONS, outcome="no_tool_call")
