@@ -9,6 +9,7 @@ from functools import cache
 from parsers.cursor import Cursor, EndOfText, Malformed, Reading, Write
 from parsers.json_text import escaped
 from parsers.shapes import Array, Number, Object, Shape
+from parsers.writer import to_json
 
 _WORDS = {"true": True, "false": False, "null": None, "True": True, "False": False, "None": None}
 JSON_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?")
@@ -99,7 +100,7 @@ class TypedText:
             return as_string
         if isinstance(value, str) or (shape.admits(text) and not shape.admits(value)):
             return as_string
-        return bare if is_number else json.dumps(value, ensure_ascii=False)
+        return bare if is_number else to_json(value)
 
 
 def literal_value(text: str) -> object:

@@ -12,7 +12,7 @@ from parsers.json_text import escaped
 from parsers.markers import Markers
 
 # Longer values are not guessed from mentions, but copied.
-SHORT = 160
+_SHORT = 160
 
 _ESCAPED_RUN = re.compile(r'(?:[^"\\]++|\\.)*+', re.DOTALL)
 _SCALAR_RUN = re.compile(r"\s*[\w.+-]*")
@@ -42,7 +42,7 @@ class Values:
         self._words = _PYTHON_WORDS if python else {}
 
     def remember(self, value: Value, written: str, memory: Memory) -> Memory:
-        if len(written) > SHORT:
+        if len(written) > _SHORT:
             return memory
         plain = _unescaped(written) if value.escapes else written.strip()
         return self._odds.after_value(value.key, plain, bool(value.closer), memory)
@@ -51,11 +51,12 @@ class Values:
         self, value: Value, begun: str, output: str, memory: Memory
     ) -> tuple[list[Piece], bool]:
         """The pieces that follow what is `begun`, and whether they end the value."""
-        if len(begun) <= SHORT and (known := likeliest(self._spellings(value, memory), begun)):
+        if len(begun) <= _SHORT and (known := likeliest(self._spellings(value, memory), begun)):
             return known[1], True
         copied = self._copy(value, begun[-2 * LONGEST_MATCH :], output) if value.closer else None
         if copied and (len(begun) > 30 or "/" in begun):
-            return self._until_closer(value, copied)
+            end, is_over = scan(value, copied.text, 0)
+            return [copied._replace(text=copied.text[:end])], is_over
         may_end = len(begun) <= 30 and begun[-1:].isalnum()
         return [Piece("", _ENDS_HERE if may_end else 0)], True
 
@@ -75,10 +76,6 @@ class Values:
             is_json = as_written and as_written.chance == plain.chance and "\\" in plain.text
             return as_written if is_json else plain._replace(text=escaped(plain.text))
         return as_written
-
-    def _until_closer(self, value: Value, copied: Piece) -> tuple[list[Piece], bool]:
-        end, is_over = scan(value, copied.text, 0)
-        return [copied._replace(text=copied.text[:end])], is_over
 
 
 def _unescaped(text: str) -> str:
