@@ -17,7 +17,7 @@ class BoundedConnection(HttpToolsProtocol):
         self._arrival = self.loop.call_later(client_seconds, lambda: self.transport.close())
         self._stall: asyncio.TimerHandle | None = None
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._header_bytes += len(data)
         super().data_received(data)
         if self._header_bytes > MAX_HEADER_BYTES and not self.transport.is_closing():
