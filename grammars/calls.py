@@ -98,7 +98,7 @@ class Calls:
         more = ""
         if repeats:
             separator = marker(rules, spelling.separator)
-            if not spelling.section.close and not spelling.call.open:
+            if spelling.is_open_ended:
                 separator = f"{optional(marker(rules, spelling.separator.strip()))} {rules.gap()}"
             opening = (
                 marker(rules, spelling.call.open) if spelling.section.open else self._opening()

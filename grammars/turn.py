@@ -2,18 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
-from grammars import characters
 from grammars.arguments import Fragment
-from grammars.calls import Calls, call_opening
-from grammars.characters import ALL, Raw
-from grammars.keys import other_than
+from grammars.calls import Calls
+from grammars.free_text import FreeText
 from grammars.markup import optional
 from grammars.rules import EMPTY, Rules, literal
 from grammars.tag import Node, tag_text
-from parsers.description import Format, JsonHead, Spelling
+from parsers.description import Format, Spelling
 from parsers.thinking import TurnStart
-from parsers.writer import to_json
 
 
 @dataclass(frozen=True)
@@ -74,6 +72,13 @@ class _Grammar:
             if fragment:
                 self._rules.include(fragment.rules)
 
+    @cached_property
+    def _free_text(self) -> FreeText:
+        turn = self._turn
+        calls = {s: self.calls(s) for s in turn.format.spellings} if turn.functions else {}
+        ending = self._ending(turn.start.thinking.answer_wraps_calls) if self._single else None
+        return FreeText(self._rules, turn.format, calls, list(turn.functions), ending)
+
     def node(self, root: str) -> Node:
         return {"type": "grammar", "grammar": self._rules.grammar(root)}
 
@@ -106,7 +111,7 @@ class _Grammar:
     def body(self) -> str:
         turn, thinking = self._turn, self._turn.start.thinking
         if self._has_free_text:
-            return self._free_text()
+            return self._free_text.whole()
         opener = f"{literal(thinking.answer.open)} {self._gap}"
         ways = []
         if turn.functions:
@@ -125,57 +130,10 @@ class _Grammar:
 
     def after_calls(self) -> str:
         if self._has_free_text and not self._single:
-            return self._text_with_calls()
+            return self._free_text.after_calls()
         return self._ending(self._turn.start.thinking.answer_wraps_calls)
 
     def _ending(self, is_wrapped: bool) -> str:
         answer = self._turn.start.thinking.answer
         closer = f"{literal(answer.close)} {self._gap}" if is_wrapped and answer.close else ""
         return f"{self._gap} {optional(closer)}"
-
-    def _free_text(self) -> str:
-        turn, rules = self._turn, self._rules
-        if not turn.functions:
-            return rules.text((*turn.format.openers, *turn.format.closers))
-        unmarked = [spelling for spelling in turn.format.spellings if spelling.only_at_start]
-        ending = self.after_calls() if self._single else ""
-        plain = f"{self._text_with_calls()} {ending}"
-        if not unmarked:
-            return rules.add(plain)
-        # Only an answer that starts as such a call does is watched for the names of tools.
-        firsts = "".join(spelling.opener[0] for spelling in turn.format.spellings)
-        other = characters.bracketed(characters.without(ALL, characters.of(firsts + " \t\r\n")))
-        watched = self._text_with_calls(self._name_triggers(unmarked[0]))
-        return rules.either([watched, f"{self._gap} {other} {plain}"])
-
-    def _text_with_calls(self, name_triggers: list[tuple[str, str]] | None = None) -> str:
-        format, rules = self._turn.format, self._rules
-        triggers = [
-            (opener, rules.either(self.calls(s).whole(opener) for s in format.opened_by(opener)))
-            for opener in format.openers
-        ]
-        loop = bool(name_triggers) or not self._single
-        return rules.text(format.closers, triggers + (name_triggers or []), loop=loop)
-
-    def _name_triggers(self, spelling: Spelling) -> list[tuple[str, str]]:
-        """Without a marker, it is a tool's name in the place of one that shows a call."""
-        rules, calls, head = self._rules, self.calls(spelling), spelling.head
-        if not isinstance(head, JsonHead):
-            return [
-                (call_opening(spelling, name).strip(), rules.add(calls.from_arguments(name)))
-                for name in self._turn.functions
-            ]
-        keys = [to_json(key) for key in head.argument_keys]
-        visible = characters.without(ALL, characters.of(" \t\r\n"))
-        # The trigger's rule is over as soon as the next key is seen to be another.
-        no_call = other_than(rules, Raw(()), visible, EMPTY, None, keys)
-        return [
-            (
-                f"{to_json(name)},",
-                rules.add(
-                    f"{self._gap} ({no_call} | {calls.arguments_key(head)} "
-                    f"{calls.from_arguments(name)})"
-                ),
-            )
-            for name in self._turn.functions
-        ]

@@ -120,6 +120,11 @@ class Spelling:
         """All the fixed text before the first call's head."""
         return self.section.open + self.call.open
 
+    @property
+    def is_open_ended(self) -> bool:
+        """Whether nothing but the text that follows a call tells if there is another."""
+        return not self.section.close and not self.call.open
+
     @cached_property
     def opener(self) -> str:
         """The text that ends a plain answer and starts calls, for reader and grammar alike."""

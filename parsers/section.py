@@ -49,12 +49,12 @@ class SectionReader:
     def _read_rest(self, spelling: Spelling) -> Reading[None]:
         section = spelling.section
         # Outside a section, a call that has a marker of its own is found like any first one.
-        while section.close or not spelling.call.open:
+        while section.close or spelling.is_open_ended:
             yield from self._skip(spelling.separator)
             if (yield from self._skip(section.close)):
                 break
             following = yield from self._look_ahead()
-            if not following or (not section.close and following != "{"):
+            if not following or (spelling.is_open_ended and following != "{"):
                 break
             yield from self._read_call(spelling)
         yield from self._skip(spelling.stop)

@@ -36,20 +36,21 @@ def written(format, arguments, name="f"):
 
 
 class Sampler:
-    def __init__(self, format):
+    def __init__(self, format, favourites=()):
         example = written(format, {"a": "x", "b": 1})
         markers = {*words(example), *format.markup.split(), *"\"'}]),"}
         closers = [f"{marker}\n" for marker in markers if marker.startswith("</")]
-        self.tokens = [*string.printable[:97], *"é🫖｜▁ü", *sorted([*markers, *closers]) * 3, "END"]
+        likely = [*sorted([*markers, *closers]) * 3, *list(favourites) * 12]
+        self.tokens = [*string.printable[:97], *"é🫖｜▁ü", *likely, "END"]
         self.vocabulary = xgrammar.TokenizerInfo(self.tokens, stop_token_ids=[len(self.tokens) - 1])
         self.compiler = xgrammar.GrammarCompiler(self.vocabulary, max_threads=1)
 
-    def sample(self, tag, random, longest=1500):
+    def sample(self, tag, random, longest=1500, end_chance=0.5):
         """The tokens of a whole output, or None if it did not end in time."""
         matcher = xgrammar.GrammarMatcher(self.compiler.compile_structural_tag(tag))
         order, output = list(range(len(self.tokens))), []
         for _ in range(longest):
-            if random.random() < 0.5 and matcher.accept_token(len(order) - 1):
+            if random.random() < end_chance and matcher.accept_token(len(order) - 1):
                 return output
             random.shuffle(order)
             # Otherwise most of the output would be whitespace.

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gateway.commands.parse import parse_record
+from grammars.calls import call_opening
 from parsers.description import GemmaArguments, TaggedArguments, words
 from parsers.events import Call, fold
 from parsers.formats import HERMES
@@ -150,6 +151,32 @@ def test_text_sampled_from_the_grammar_is_read_as_valid_calls(format):
         answer = fold(events)
         assert (answer.content, failures(events)) == ("", []), "".join(tokens)
         assert {SCHEMAS[call.name].violation(call.arguments) for call in answer.calls} == {None}
+
+
+@every_format
+def test_whatever_reads_as_a_call_amid_sampled_text_is_valid(format):
+    openings = [call_opening(spelling, "f") for spelling in format.spellings]
+    sampler, generator = Sampler(format, [*openings, *format.openers]), random.Random(0)
+    count = checked({"properties": {"n": {"type": "integer"}}, "required": ["n"]})
+    tag, calls = turn(format, dict.fromkeys(NAMES, count)).tag(), []
+    for _ in range(40):
+        output = "".join(sampler.sample(tag, generator, end_chance=0.15) or ())
+        events = read(output, format=format, offered=OFFERED)
+        assert failures(events) == [], output
+        calls += fold(events).calls
+    assert {count.violation(call.arguments) for call in calls} == {None}
+
+
+@pytest.mark.parametrize("before", ["", "<|python_tag|>", "Sure. <|python_tag|>"])
+@pytest.mark.parametrize("separator", ["", "; ", "\n", ";\n", "<|python_tag|>"])
+def test_a_call_that_follows_another_with_no_marker_is_held_too(before, separator):
+    tag = turn(EVERY_FORMAT["llama3_json"], SCHEMAS).tag()
+    call = '{"name": "f", "parameters": {"n": 1}}'
+    start = before + call + separator
+    assert accepts(tag, start + call)
+    assert accepts(tag, f"{start}{call}\nDone: {{x}}")
+    assert not accepts(tag, start + call.replace("1", "true"))
+    assert not accepts(tag, start + call.replace('"f"', '"unknown"'))
 
 
 @every_format
