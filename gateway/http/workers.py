@@ -25,6 +25,9 @@ def run_workers(config: uvicorn.Config, listener: socket.socket) -> None:
 class _Supervisor(Multiprocess):
     def keep_subprocess_alive(self) -> None:
         before = {worker.pid for worker in self.processes}
+        for worker in self.processes:
+            # With this end open here too, we would wait out the heartbeat of a dead worker.
+            worker.child_conn.close()
         super().keep_subprocess_alive()
         # Their counters stay in the sums, but their requests are no longer in flight.
         for pid in before - {worker.pid for worker in self.processes}:

@@ -1,3 +1,4 @@
+import time
 from contextlib import ExitStack, contextmanager
 
 import httpx
@@ -68,6 +69,9 @@ class TestGraniteUpstream(EngineContract):
             with stopped(second):
                 stack.enter_context(httpx.stream("POST", server.url + CHAT, json=endless))
             assert metric(server.url, "callgate_requests_in_flight") == 1
+            # It dies while the supervisor waits for its heartbeat.
+            first.suspend()
+            time.sleep(1)
             first.kill()
             wait_until(lambda: len({*workers(server)} - {first}) == 2)
         wait_until(lambda: metric(server.url, "callgate_requests_in_flight") == 0)
