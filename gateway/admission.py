@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from gateway.errors import RequestError
+from gateway.pattern_memory import MAX_PATTERN_BYTES
 from gateway.policy import Plan
 from gateway.request import Request, Tool
 from gateway.schemas import MAX_SCHEMA_BYTES, Schema, answer_schema, tool_schema
@@ -24,12 +25,15 @@ def check_schemas(request: Request, plan: Plan) -> Schemas:
 def _tool_schemas(plan: Plan) -> dict[str, Schema]:
     if len(plan.callable_tools) > MAX_TOOLS:
         raise RequestError(f"A request can have at most {MAX_TOOLS:,} tools.", param="tools")
-    schemas, size = {}, 0
+    schemas, size, patterns = {}, 0, 0
     for tool in plan.callable_tools:
         schema = schemas[tool.name] = tool_schema(tool)
         _refuse_if_unusable(tool, schema, plan)
         if (size := size + schema.size) > MAX_SCHEMA_BYTES:
             message = f"The tools' schemas are larger than {MAX_SCHEMA_BYTES >> 20} MiB in all."
+            raise RequestError(message, param="tools")
+        if (patterns := patterns + schema.pattern_bytes) > MAX_PATTERN_BYTES:
+            message = f"The tools' patterns compile to more than {MAX_PATTERN_BYTES >> 20} MiB."
             raise RequestError(message, param="tools")
     return schemas
 

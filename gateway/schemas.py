@@ -10,6 +10,7 @@ import jsonschema_rs
 import pydantic_core
 from cachetools import LRUCache, cached
 
+from gateway.pattern_memory import MAX_BYTES_OF_ONE, MAX_PATTERN_BYTES, is_pattern, pattern_bytes
 from gateway.request import CUSTOM_KEY, Tool
 from grammars import embedded
 from parsers.branches import InvalidSchema
@@ -34,6 +35,7 @@ _KNOWN_FORMATS = (
 )
 _VALIDATOR_OPTIONS: dict[str, Any] = {
     "offline": True,
+    "pattern_options": jsonschema_rs.FancyRegexOptions(size_limit=MAX_BYTES_OF_ONE),
     "validate_formats": True,
     "formats": {name: lambda value: True for name in _KNOWN_FORMATS if name not in HELD_FORMATS},
 }
@@ -58,6 +60,14 @@ class Schema:
     problem: str | None = None
     # A custom tool's grammar.
     ebnf: str | None = None
+    pattern_bytes: int = 0
+
+    @property
+    def weight(self) -> int:
+        """A request at either limit, of text or of patterns, fills half of the cache."""
+        patterns = self.pattern_bytes * MAX_SCHEMA_BYTES // MAX_PATTERN_BYTES
+        # Even the smallest schema has objects that outweigh its text.
+        return max(self.size, patterns) + _SMALLEST_WEIGHT
 
     def violation(self, text: str, *, unique_keys: bool = False) -> Violation | None:
         if self.validator is None:
@@ -87,8 +97,7 @@ def answer_schema(schema: dict[str, Any]) -> Schema:
 
 
 @cached(
-    # Even the smallest schema has objects that outweigh its text.
-    LRUCache(_CACHED_SCHEMA_BYTES, getsizeof=lambda schema: schema.size + _SMALLEST_WEIGHT),
+    LRUCache(_CACHED_SCHEMA_BYTES, getsizeof=lambda schema: schema.weight),
     key=lambda *arguments: arguments,
     lock=Lock(),
 )
@@ -107,6 +116,7 @@ def _analysed(schema: Schema, text: bytes, is_parameters: bool) -> Schema:
     if len(text) > MAX_SCHEMA_BYTES:
         raise ValueError(f"it is larger than {MAX_SCHEMA_BYTES >> 20} MiB")
     document, problem = without_nulls(json.loads(text)), None
+    schema = replace(schema, pattern_bytes=pattern_bytes(document))
     shape_of = parameters_shape if is_parameters else normalise
     try:
         # First, since it notices references that would keep the validator busy for ever.
@@ -119,8 +129,6 @@ def _analysed(schema: Schema, text: bytes, is_parameters: bool) -> Schema:
     except jsonschema_rs.ValidationError as error:
         # JavaScript takes patterns that the standard does not, and its clients send them.
         if (repaired := _without_bad_patterns(document)) == document:
-            if error.kind.name == "format" and _REGEX.is_valid(error.instance):
-                raise ValueError(f"the pattern {error.instance!r} is too large to check") from error
             raise
         problem = f"{error.message} (at #{_pointer(error)})"
         normalised = shape_of(repaired)
@@ -157,11 +165,8 @@ def _without_bad_patterns(node: Any) -> Any:
     return {
         key: _without_bad_patterns(value)
         for key, value in node.items()
-        if key != "pattern" or not isinstance(value, str) or _REGEX.is_valid(value)
+        if key != "pattern" or not isinstance(value, str) or is_pattern(value)
     }
-
-
-_REGEX = jsonschema_rs.validator_for({"format": "regex"}, validate_formats=True)
 
 
 class _RepeatedKey(Exception):

@@ -68,6 +68,32 @@ def test_a_remote_reference_is_never_fetched():
     assert fetched == []
 
 
-def test_a_pattern_that_nothing_can_check_is_refused():
-    with pytest.raises(RequestError, match=r"'f'.*too large to check"):
-        contract({"properties": {"a": {"pattern": "^(([a-z]{1,50}-){1,50}x){1,50}$"}}})
+def long_name(length):
+    return {"type": "string", "pattern": rf"^[a-z][\p{{L}}\p{{N}}]{{0,{length}}}$"}
+
+
+def test_a_pattern_that_compiles_to_megabytes_is_checked():
+    schema = contract({"properties": {"a": long_name(255)}}).schemas["f"]
+    assert schema.violation('{"a": "blåbær"}') is None
+    assert schema.violation('{"a": "blå bær"}') == Violation("pattern", "/a")
+    assert schema.weight > 100 * tool_schema(Tool("f", "", {"pattern": "^a+b$"})).weight
+
+
+@pytest.mark.parametrize(
+    ("parameters", "problem"),
+    [
+        ({"properties": {"a": long_name(9000)}}, "too large to check"),
+        ({"patternProperties": {long_name(9000)["pattern"]: {}}}, "too large to check"),
+        ({"propertyNames": {"pattern": r"(?=.*\p{L}{100})" * 100}}, "too large to check"),
+        ({"properties": {str(n): long_name(n) for n in range(200, 900)}}, "more than 128 MiB"),
+    ],
+)
+def test_patterns_that_would_take_gigabytes_are_refused(parameters, problem):
+    with pytest.raises(RequestError, match=f"'f'.*{problem}"):
+        contract(parameters)
+
+
+def test_the_limit_on_patterns_is_for_all_tools_together():
+    tools = tuple(Tool(f"f{n}", "", {"properties": {"a": long_name(200)}}) for n in range(100))
+    with pytest.raises(RequestError, match="tools' patterns compile to more than 128 MiB"):
+        contract_for(Request("chat_completions", (), tools), Policy("parameter"))
