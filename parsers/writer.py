@@ -108,4 +108,4 @@ def write_result(name: str, result: str) -> str:
 
 
 # Unlike `json.dumps` with an option, this makes no new encoder for each value.
-to_json: Callable[[object], str] = json.JSONEncoder(ensure_ascii=False).encode
+to_json: Callable[[object], str] = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode

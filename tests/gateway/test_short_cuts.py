@@ -84,6 +84,11 @@ MESSAGES = [{"role": "user", "content": "é", "items": 1, "_hidden": 2}, {"role"
         "{% for k, v in messages[0].items() %}{{ messages[1].get(k, v) | tojson }}{% endfor %}",
         "{% for m in messages %}{% set n = namespace(a=m) %}{{ n }}{{ n.a }}{{ n.b }}{% endfor %}",
         "  {% generation %}\n{{ strftime_now('%%') }}{% endgeneration %}{{ messages[0].pop }}",
+        "{% set n = namespace({'a': 1}, self=2) %}{% set n.a = n.a + n.self %}{{ n['a'] }}",
+        "{% set n = namespace() %}{% set n.items %}x{% endset %}{{ n.items }}{{ n is mapping }}",
+        "{% for m in messages if m.role %}{{ {'a': m}.a.content.strip().upper() }}{% endfor %}",
+        "{% macro f(m, end='.') %}{{ m.role }}{{ end }}{{ caller() if caller }}{% endmacro %}"
+        "{% for m in messages %}{{ f(m) }}{% call f(m, end='!') %}<{% endcall %}{% endfor %}",
     ],
 )
 def test_templates_render_as_in_transformers(source):
@@ -98,10 +103,17 @@ def test_templates_render_as_in_transformers(source):
         "messages[0].get.__self__.clear()",
         "messages[0].pop('role')",
         "messages.append(1)",
-        "namespace(a=1)._Namespace__attrs.keys()",
+        "namespace(a=1).__dict__.keys()",
+        "namespace(__class__=1)",
+        "'{0.__class__.__mro__}'.strip().format(1)",
         "namespace(a='{0.__class__.__mro__}').a.format(1)",
     ],
 )
 def test_the_sandbox_still_holds(expression):
     with pytest.raises(SecurityError):
         compile_template(f"{{{{ {expression} }}}}").render(messages=MESSAGES)
+
+
+def test_a_template_cannot_set_a_namespaces_internals():
+    with pytest.raises(SecurityError):
+        compile_template("{% set n = namespace() %}{% set n.__dict__ = messages[0] %}")
