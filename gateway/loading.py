@@ -20,6 +20,8 @@ from gateway.prompt.template import ChatTemplate
 from gateway.prompt.tokenizer import hugging_face_tokenizer
 from gateway.settings import Settings
 
+_OBJECTS_BETWEEN_COLLECTIONS = 10_000
+
 
 def load_pipeline(settings: Settings, engine: Engine) -> Pipeline:
     family, prompts = load_front_end(settings, engine.tokenizer_source)
@@ -27,6 +29,8 @@ def load_pipeline(settings: Settings, engine: Engine) -> Pipeline:
     model = engine.start()
     # Or each full collection would walk all that the libraries have loaded, and stall every stream.
     gc.freeze()
+    # A history's objects live for one request. By default, collections walk them several times.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     return Pipeline(engine, model, family, prompts, settings.policy, metrics)
 
 

@@ -86,7 +86,8 @@ def parse_body(body: bytes, model: type[Body]) -> Body:
         first = error.errors()[0]
         parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in first["loc"])
         field = "".join(parts).removeprefix(".")
-        problem = "Input should be an object" if first["type"] == "model_type" else first["msg"]
+        is_no_object = first["type"] in ("model_type", "dict_type")
+        problem = "Input should be an object" if is_no_object else first["msg"]
         raise RequestError(f"{field or 'The body'}: {problem}.", param=field or None) from error
 
 
@@ -105,14 +106,17 @@ async def _receive_body(request: Request) -> bytes:
 
 def has_too_many_values(body: bytes) -> bool:
     """Judged without parsing: outside strings, a comma or an opening bracket leads each value."""
-    if len(body) <= MAX_BODY_VALUES:
+    if len(body) <= MAX_BODY_VALUES or _leading_marks(body) <= MAX_BODY_VALUES:
         return False
     unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
     # At most, each value is a string under a key.
     if unescaped.count(b'"') > 4 * MAX_BODY_VALUES:
         return True
-    structure = b"".join(unescaped.split(b'"')[::2])
-    return sum(map(structure.count, (b",", b"[", b"{"))) > MAX_BODY_VALUES
+    return _leading_marks(b"".join(unescaped.split(b'"')[::2])) > MAX_BODY_VALUES
+
+
+def _leading_marks(text: bytes) -> int:
+    return sum(map(text.count, (b",", b"[", b"{")))
 
 
 class Exchange(Response):
@@ -189,15 +193,17 @@ class Exchange(Response):
                 self._silent = False
                 await self._send_piece(reply, piece, send)
 
-    async def _send_piece(self, reply: Reply, piece: bytes, send: Send) -> None:
-        if not self._headers_sent:
-            self._headers_sent = True
-            headers = [
-                *(_EVENT_HEADERS if reply.streamed else _json_headers(piece)),
-                *reply.headers,
-            ]
-            await send({"type": "http.response.start", "status": 200, "headers": headers})
-        await send({"type": "http.response.body", "body": piece, "more_body": True})
+    # Not a coroutine, which would cost a frame for every token.
+    def _send_piece(self, reply: Reply, piece: bytes, send: Send) -> Awaitable[None]:
+        if self._headers_sent:
+            return send({"type": "http.response.body", "body": piece, "more_body": True})
+        return self._send_first_piece(reply, piece, send)
+
+    async def _send_first_piece(self, reply: Reply, piece: bytes, send: Send) -> None:
+        self._headers_sent = True
+        headers = [*(_EVENT_HEADERS if reply.streamed else _json_headers(piece)), *reply.headers]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        await self._send_piece(reply, piece, send)
 
 
 _KEEP_ALIVE = b": keep-alive\n\n"

@@ -19,55 +19,47 @@ def template_messages(messages: Sequence[Message], id_template: str = "") -> lis
     therefore followed by exactly one result, wherever the client put it.
     """
     shaped: list[Json] = []
-    count = 0
-    answers: list[tuple[Json, list[str]]] = []
+    results: list[Json] = []
     # A later turn's calls replace an earlier one's here, since some clients reuse ids.
-    waiting: dict[str | None, deque[list[str]]] = {}
+    waiting: dict[str | None, deque[Json]] = {}
     for index, message in enumerate(messages):
         if message.role == "tool":
             # Templates have no field for failure, so the text has to say it.
             text = f"Error: {message.content}" if message.is_error else message.content
-            _texts_for(waiting, index, message).append(text)
+            _result_for(waiting, index, message)["content"].append(text)
             continue
-        calls = [
-            _call(call, id_template.format(name=call.name, index=number) or call.id)
-            for number, call in enumerate(message.calls, count)
-        ]
-        count += len(calls)
-        shaped.append(_turn(message, calls))
-        waiting |= {call.id: deque() for call in message.calls}
-        for call, made in zip(message.calls, calls, strict=True):
-            texts: list[str] = []
-            shaped.append({"role": "tool", "tool_call_id": made["id"], "name": call.name})
-            answers.append((shaped[-1], texts))
-            waiting[call.id].append(texts)
-    for result, texts in answers:
-        result["content"] = "\n\n".join(texts) if texts else _NO_RESULT
+        turn: Json = {"role": message.role, "content": message.content}
+        shaped.append(turn)
+        if message.name:
+            turn["name"] = message.name
+        if message.reasoning:
+            turn["reasoning"] = message.reasoning
+        if not message.calls:
+            continue
+        turn["tool_calls"] = []
+        for call in message.calls:
+            waiting[call.id] = deque()
+        for call in message.calls:
+            id = id_template.format(name=call.name, index=len(results)) if id_template else call.id
+            result = {"role": "tool", "tool_call_id": id, "name": call.name, "content": []}
+            turn["tool_calls"].append(_call(call, id))
+            shaped.append(result)
+            results.append(result)
+            waiting[call.id].append(result)
+    for result in results:
+        result["content"] = "\n\n".join(result["content"] or [_NO_RESULT])
     return shaped
 
 
-def _texts_for(
-    waiting: dict[str | None, deque[list[str]]], index: int, result: Message
-) -> list[str]:
+def _result_for(waiting: dict[str | None, deque[Json]], index: int, answer: Message) -> Json:
     """Calls of one turn that share an id are answered in order."""
-    if not (calls := waiting.get(result.call_id)):
+    if not (results := waiting.get(answer.call_id)):
         raise RequestError(
-            f"The result in messages[{index}] is for {result.call_id!r}, which matches no earlier "
+            f"The result in messages[{index}] is for {answer.call_id!r}, which matches no earlier "
             "tool call.",
             param=f"messages[{index}].tool_call_id",
         )
-    return calls.popleft() if len(calls) > 1 else calls[0]
-
-
-def _turn(message: Message, calls: list[Json]) -> Json:
-    turn: Json = {"role": message.role, "content": message.content}
-    if message.name:
-        turn["name"] = message.name
-    if message.reasoning:
-        turn["reasoning"] = message.reasoning
-    if calls:
-        turn["tool_calls"] = calls
-    return turn
+    return results.popleft() if len(results) > 1 else results[0]
 
 
 def _call(call: PastCall, id: str) -> Json:

@@ -11,6 +11,7 @@ from cachetools import LRUCache
 _CACHED_BYTES = 64 * 2**20
 # What an entry weighs beside its text and its ids.
 _ENTRY_BYTES = 400
+_FEW = 4
 
 
 class SegmentCache:
@@ -38,9 +39,7 @@ class SegmentCache:
         with self._lock:
             known = {s: entry[1] for s in segments if (entry := self._cache.get(s))}
         if new := list(set(segments) - known.keys()):
-            # Unlike `encode`, the batch call lets go of the interpreter lock.
-            encodings = self._backend.encode_batch_fast(new, add_special_tokens=False)
-            for segment, encoding in zip(new, encodings, strict=True):
+            for segment, encoding in zip(new, self._encodings(new), strict=True):
                 known[segment] = ids = list(map(self._ids.__getitem__, encoding.ids))
                 if (size := getsizeof(segment) + getsizeof(ids)) < _CACHED_BYTES // 8:
                     with self._lock:
@@ -49,6 +48,12 @@ class SegmentCache:
         for segment in segments:
             tokens += known[segment]
         return tokens
+
+    def _encodings(self, segments: list[str]) -> Iterator[Any]:
+        # A batch of several wakes a pool of threads, which costs more than a turn's new text.
+        for batch in [segments] if len(segments) > _FEW else [[one] for one in segments]:
+            # Unlike `encode`, the batch call lets go of the interpreter lock.
+            yield from self._backend.encode_batch_fast(batch, add_special_tokens=False)
 
     def _segments(self, text: str) -> Iterator[str]:
         start = 0

@@ -1,8 +1,9 @@
 """The body of `POST /v1/chat/completions`."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Required
 
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import BeforeValidator, Field
+from typing_extensions import TypedDict
 
 from gateway.api.fields import (
     Content,
@@ -33,34 +34,35 @@ def _text_as_list(stop: object) -> object:
     return [stop] if isinstance(stop, str) else stop
 
 
-class CalledFunction(BaseModel):
-    name: str
-    arguments: Annotated[str | None, BeforeValidator(_object_as_text)] = None
-
-
 class CalledCustomTool(Fields):
     name: str
     input: str = ""
 
 
-class ChatToolCall(BaseModel):
-    id: str
-    function: CalledFunction | None = None
-    custom: CalledCustomTool | None = None
+# A long history has thousands of the next three, which cost less as dictionaries than as models.
+class CalledFunction(TypedDict, total=False):
+    name: Required[str]
+    arguments: Annotated[str | None, BeforeValidator(_object_as_text)]
 
 
-class ChatMessage(BaseModel):
-    role: Literal["system", "developer", "user", "assistant", "tool", "function"]
-    content: Content = None
-    name: str | None = None
-    refusal: str | None = None
-    reasoning: str | None = None
-    reasoning_content: str | None = None
-    tool_calls: list[ChatToolCall] | None = None
-    tool_call_id: str | None = None
-    function_call: CalledFunction | None = None
+class ChatToolCall(TypedDict, total=False):
+    id: Required[str]
+    function: CalledFunction | None
+    custom: CalledCustomTool | None
+
+
+class ChatMessage(TypedDict, total=False):
+    role: Required[Literal["system", "developer", "user", "assistant", "tool", "function"]]
+    content: Content
+    name: str | None
+    refusal: str | None
+    reasoning: str | None
+    reasoning_content: str | None
+    tool_calls: list[ChatToolCall] | None
+    tool_call_id: str | None
+    function_call: CalledFunction | None
     # Declared only so that it can be refused.
-    audio: object = None
+    audio: object
 
 
 class ChatFunctionTool(Fields):

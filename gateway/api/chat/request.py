@@ -1,8 +1,9 @@
 """A Chat Completions body as a `Request`."""
 
+from itertools import starmap
 from typing import Any
 
-from gateway.api.chat.body import ChatBody, ChatMessage, ChatToolCall
+from gateway.api.chat.body import ChatBody, ChatMessage
 from gateway.api.fields import text_of
 from gateway.api.refusals import refuse_unsupported, unsupported
 from gateway.api.tools import distinct
@@ -16,7 +17,7 @@ def to_request(body: ChatBody, model: str = "") -> Request:
         raise RequestError("top_logprobs needs logprobs to be true.", param="top_logprobs")
     return Request(
         api="chat_completions",
-        messages=tuple([_message(m, f"messages[{i}]") for i, m in enumerate(body.messages)]),
+        messages=tuple(starmap(_message, enumerate(body.messages))),
         tools=_tools(body),
         tool_choice=_tool_choice(body),
         # The reply to `functions` has room for one call.
@@ -34,45 +35,44 @@ def to_request(body: ChatBody, model: str = "") -> Request:
     )
 
 
-def _message(message: ChatMessage, field: str) -> Message:
-    if message.audio:
-        raise unsupported(f"{field}.audio")
-    content = text_of(message.content, f"{field}.content")
-    if message.role == "assistant":
-        return Message(
-            "assistant",
-            content or message.refusal or "",
-            message.name,
-            _calls(message, field),
-            reasoning=message.reasoning or message.reasoning_content or "",
-        )
-    if message.tool_calls or message.function_call:
-        raise RequestError("Only the assistant makes tool calls.", param=f"{field}.tool_calls")
-    if not content and "content" not in message.model_fields_set:
-        raise RequestError(f"{field}.content is required.", param=f"{field}.content")
-    if message.role == "function":
-        return Message("tool", content, call_id=message.name)
+def _message(index: int, message: ChatMessage) -> Message:
+    role, content, name = message["role"], message.get("content"), message.get("name")
+    if message.get("audio"):
+        raise unsupported(f"messages[{index}].audio")
+    if not isinstance(content, str):
+        field = f"messages[{index}].content"
+        if role != "assistant" and "content" not in message:
+            raise RequestError(f"{field} is required.", param=field)
+        content = "" if content is None else text_of(content, field)
+    if role == "assistant":
+        text = content or message.get("refusal") or ""
+        reasoning = message.get("reasoning") or message.get("reasoning_content") or ""
+        return Message(role, text, name, _calls(index, message), reasoning=reasoning)
+    if message.get("tool_calls") or message.get("function_call"):
+        field = f"messages[{index}].tool_calls"
+        raise RequestError("Only the assistant makes tool calls.", param=field)
+    if role == "function":
+        return Message("tool", content, call_id=name)
     # Few templates know the developer role, and some drop a role that they do not know.
-    role = "system" if message.role == "developer" else message.role
-    return Message(role, content, message.name, call_id=message.tool_call_id)
+    role = "system" if role == "developer" else role
+    return Message(role, content, name, (), message.get("tool_call_id"))
 
 
-def _calls(message: ChatMessage, field: str) -> tuple[PastCall, ...]:
-    calls = [
-        _call(call, f"{field}.tool_calls[{i}]") for i, call in enumerate(message.tool_calls or ())
-    ]
-    if called := message.function_call:
+def _calls(index: int, message: ChatMessage) -> tuple[PastCall, ...]:
+    calls: list[PastCall] = []
+    for call in message.get("tool_calls") or ():
+        if custom := call.get("custom"):
+            calls.append(PastCall(call["id"], custom.name, custom.input, custom=True))
+        elif called := call.get("function"):
+            calls.append(PastCall(call["id"], called["name"], called.get("arguments") or ""))
+        else:
+            field = f"messages[{index}].tool_calls[{len(calls)}]"
+            problem = f"{field} needs a function or a custom tool."
+            raise RequestError(problem, param=f"{field}.function")
+    if called := message.get("function_call"):
         # Such a call has no id: its result names the function.
-        calls.append(PastCall(called.name, called.name, called.arguments or ""))
+        calls.append(PastCall(called["name"], called["name"], called.get("arguments") or ""))
     return tuple(calls)
-
-
-def _call(call: ChatToolCall, field: str) -> PastCall:
-    if call.custom:
-        return PastCall(call.id, call.custom.name, call.custom.input, custom=True)
-    if call.function:
-        return PastCall(call.id, call.function.name, call.function.arguments or "")
-    raise RequestError(f"{field} needs a function or a custom tool.", param=f"{field}.function")
 
 
 def _tools(body: ChatBody) -> tuple[Tool, ...]:
