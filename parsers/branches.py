@@ -45,6 +45,17 @@ class Part(NamedTuple):
             path, schema = f"{path}/{str(key).replace('~', '~0').replace('/', '~1')}", schema[key]
         return Part(path, schema)
 
+    def at(self, pointer: str) -> "Part":
+        """Raises `LookupError` if the JSON pointer leads to nothing."""
+        part = self
+        try:
+            for key in pointer.split("/")[1:]:
+                key = key.replace("~1", "/").replace("~0", "~")
+                part = part.child(int(key) if isinstance(part.schema, list) else key)
+        except (TypeError, ValueError) as error:
+            raise LookupError(pointer) from error
+        return part
+
     def each(self, keyword: str) -> Iterator["Part"]:
         return (self.child(keyword, at) for at in range(len(self.schema.get(keyword, ()))))
 
@@ -128,16 +139,12 @@ class Expander:
             return [self._anchors[reference]]
         document, _, pointer = reference.partition("#")
         try:
-            target = self._anchors[document]
             if pointer[:1] not in ("", "/"):
                 raise LookupError
-            for key in unquote(pointer).split("/")[1:]:
-                key = key.replace("~1", "/").replace("~0", "~")
-                target = target.child(int(key) if isinstance(target.schema, list) else key)
-        except (LookupError, TypeError, ValueError):
+            return [self._anchors[document].at(unquote(pointer))]
+        except LookupError:
             problem = f"the reference {reference!r} leads to nothing in this schema"
             raise InvalidSchema(f"{part.path}/$ref", problem) from None
-        return [target]
 
 
 def _anchors(part: Part) -> Iterator[tuple[str, Part]]:

@@ -14,9 +14,11 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from gateway.api.wire import Steps
 from gateway.errors import RequestError
 from gateway.http.capacity import Share
 from gateway.metrics import Status
+from gateway.steps import Step, Usage
 
 logger = logging.getLogger(__name__)
 
@@ -37,8 +39,9 @@ Body = TypeVar("Body", bound=pydantic.BaseModel)
 
 @dataclass(frozen=True)
 class Reply:
-    # Server-sent events if `streamed`, or else one JSON document.
-    pieces: AsyncGenerator[bytes, None]
+    steps: AsyncGenerator[Step | Usage, None]
+    # Into server-sent events if `streamed`, or else into one JSON document.
+    write: Callable[[Steps], AsyncGenerator[bytes, None]]
     streamed: bool
     headers: tuple[tuple[bytes, bytes], ...] = ()
     # Each counts as a request in flight.
@@ -188,7 +191,8 @@ class Exchange(Response):
         working.result()
 
     async def _send_reply(self, reply: Reply, send: Send) -> None:
-        async with aclosing(reply.pieces) as pieces:
+        # Closing the steps frees the engine.
+        async with aclosing(reply.steps), aclosing(reply.write(reply.steps)) as pieces:
             async for piece in pieces:
                 self._silent = False
                 await self._send_piece(reply, piece, send)

@@ -1,8 +1,7 @@
 """Small pieces of any reply."""
 
 import secrets
-from collections.abc import AsyncGenerator, AsyncIterator, Callable
-from contextlib import aclosing
+from collections.abc import AsyncIterator
 
 import orjson
 
@@ -22,12 +21,3 @@ def server_event(data: Json) -> bytes:
 
 def named_event(data: Json) -> bytes:
     return b"event: %b\ndata: %b\n\n" % (data["type"].encode(), orjson.dumps(data))
-
-
-async def written(
-    steps: AsyncGenerator[Step | Usage, None], write: Callable[[Steps], AsyncGenerator[bytes, None]]
-) -> AsyncGenerator[bytes, None]:
-    """What `write` makes of the steps. Closing this closes them, which frees the engine."""
-    async with aclosing(steps), aclosing(write(steps)) as pieces:
-        async for piece in pieces:
-            yield piece

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, Literal
 
+from parsers.branches import Part
 from parsers.shapes import ANYTHING, Array, Number, Object, Shape, String
 
 Kind = Literal["string", "scalar", "array", "object"]
@@ -75,10 +76,8 @@ def _spelled(value: object) -> str:
 
 def _annotations(schema: Any, pointer: str) -> dict[str, Any]:
     try:
-        for key in pointer.split("/")[1:]:
-            key = key.replace("~1", "/").replace("~0", "~")
-            schema = schema[int(key) if isinstance(schema, list) else key]
+        schema = Part("#", schema).at(pointer).schema
     # The normaliser makes up schemas for constant objects, which stand nowhere.
-    except (LookupError, TypeError, ValueError):
+    except LookupError:
         return {}
     return schema if isinstance(schema, dict) else {}

@@ -182,13 +182,15 @@ class _Params(SamplingParams):
 
 def _delta(output: RequestOutput, top_count: int) -> Delta:
     sequence = output.outputs[0]
-    logprobs = [
-        Logprobs.among({id: c.logprob for id, c in candidates.items()}, token, top_count)
-        for token, candidates in zip(sequence.token_ids, sequence.logprobs or (), strict=False)
-        if candidates
-    ]
     finish = finish_reason(sequence.finish_reason)
-    return Delta(sequence.token_ids, finish, logprobs, output.num_cached_tokens or 0)
+    delta = Delta(sequence.token_ids, finish, (), output.num_cached_tokens or 0)
+    if sequence.logprobs:
+        delta.logprobs = [
+            Logprobs.among({id: c.logprob for id, c in candidates.items()}, token, top_count)
+            for token, candidates in zip(sequence.token_ids, sequence.logprobs, strict=False)
+            if candidates
+        ]
+    return delta
 
 
 def _adapter_fields(text: str) -> dict[str, Any]:

@@ -12,7 +12,6 @@ from gateway.api.models import served_name
 from gateway.api.openai_errors import OPENAI_ERRORS
 from gateway.api.openapi import takes
 from gateway.api.transport import Exchange, Reply, read_body
-from gateway.api.wire import written
 from gateway.pipeline import Pipeline
 
 
@@ -25,7 +24,7 @@ def chat_routes(pipeline: Pipeline, model_names: Sequence[str]) -> APIRouter:
         request = to_request(body, served_name(body.model, model_names))
         reply = ChatReply(body, request)
         write = reply.streamed if body.stream else reply.whole
-        return Reply(written(pipeline.run(request), write), body.stream, choices=body.n)
+        return Reply(pipeline.run(request), write, body.stream, choices=body.n)
 
     @router.post("/v1/chat/completions", openapi_extra=takes(ChatBody))
     async def chat_completions() -> Response:

@@ -14,7 +14,6 @@ from gateway.api.messages.request import ignored, refuse_prefill, to_request
 from gateway.api.models import served_name
 from gateway.api.openapi import takes
 from gateway.api.transport import Exchange, Reply, read_body
-from gateway.api.wire import written
 from gateway.pipeline import Pipeline
 
 
@@ -27,8 +26,8 @@ def message_routes(pipeline: Pipeline, model_names: Sequence[str]) -> APIRouter:
         request = to_request(body, served_name(body.model, model_names))
         refuse_prefill(body)
         reply = MessageReply(body, request.model)
-        pieces = written(pipeline.run(request), reply.streamed if body.stream else reply.whole)
-        return Reply(pieces, body.stream, report_ignored(ignored(body)))
+        write = reply.streamed if body.stream else reply.whole
+        return Reply(pipeline.run(request), write, body.stream, report_ignored(ignored(body)))
 
     @router.post("/v1/messages", openapi_extra=takes(MessagesBody))
     async def create_message() -> Response:

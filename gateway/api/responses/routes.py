@@ -16,7 +16,6 @@ from gateway.api.responses.memory import Memory
 from gateway.api.responses.reply import ResponseReply
 from gateway.api.responses.request import Translation, translate
 from gateway.api.transport import ErrorShape, Exchange, Reply, presented_key, read_body
-from gateway.api.wire import written
 from gateway.pipeline import Pipeline
 from gateway.store.worker import StoreWorker
 
@@ -41,8 +40,8 @@ def response_routes(
             nonlocal reply
             memory, translation = await read(http)
             reply = ResponseReply(translation, memory)
-            pieces = written(pipeline.run(translation.request), reply.write)
-            return Reply(pieces, memory.body.stream, report_ignored(translation.ignored))
+            steps, headers = pipeline.run(translation.request), report_ignored(translation.ignored)
+            return Reply(steps, reply.write, memory.body.stream, headers)
 
         errors = ErrorShape(OPENAI_ERRORS.response, lambda error: reply.failure(error))
         return Exchange(begin, errors, report)
