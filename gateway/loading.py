@@ -20,10 +20,6 @@ from gateway.prompt.template import ChatTemplate
 from gateway.prompt.tokenizer import hugging_face_tokenizer
 from gateway.settings import Settings
 
-# A history's objects live for one request, and by default collections walk them several times.
-# The older generations come round sooner in turn, or the garbage of ended streams would pile up.
-_COLLECTION_THRESHOLDS = (5000, 1, 1)
-
 
 def load_pipeline(settings: Settings, engine: Engine) -> Pipeline:
     family, prompts = load_front_end(settings, engine.tokenizer_source)
@@ -31,7 +27,6 @@ def load_pipeline(settings: Settings, engine: Engine) -> Pipeline:
     model = engine.start()
     # Or each full collection would walk all that the libraries have loaded, and stall every stream.
     gc.freeze()
-    gc.set_threshold(*_COLLECTION_THRESHOLDS)
     return Pipeline(engine, model, family, prompts, settings.policy, metrics)
 
 
