@@ -96,13 +96,13 @@ def serve(listener: socket.socket, folder: Path) -> None:
     import uvicorn
     from transformers import AutoTokenizer
 
-    from gateway.app import create_app
     from gateway.engines.protocol import ModelInfo, TokenizerSource
-    from gateway.engines.scripted import ScriptedEngine
-    from gateway.loading import load_pipeline
     from gateway.policy import Policy
+    from gateway.server.app import create_app
+    from gateway.server.run import load_pipeline
     from gateway.settings import DEFAULT_MODEL, Settings
-    from gateway.store.settings import StoreSettings
+    from gateway.settings.store import StoreSettings
+    from tests.scripted_engine import ScriptedEngine
 
     tokenizer = AutoTokenizer.from_pretrained(DEFAULT_MODEL)
     # A request's seed says how many one-token words its call holds.

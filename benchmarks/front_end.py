@@ -32,9 +32,9 @@ CONTEXT = 65_536
 FLAGS = f"--host 127.0.0.1 --max-model-len {CONTEXT} --enable-auto-tool-choice"
 # callgate does not draft for a core that it has not started. Here it must do that work as well.
 _DRAFTING = (
-    "from gateway.engines import vllm, vllm_drafting; from gateway.cli import main; "
-    "vllm._obstacle_to_drafting = lambda args: None; "
-    "vllm_drafting.with_drafting = lambda args: args; main()"
+    "from gateway.engines.vllm import drafting, engine; from gateway.cli import main; "
+    "engine._obstacle_to_drafting = lambda args: None; "
+    "drafting.with_drafting = lambda args: args; main()"
 )
 COMMANDS = {
     "callgate": [sys.executable, "-c", _DRAFTING, "serve", GRANITE, "--enforce-eager"],

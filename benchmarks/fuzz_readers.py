@@ -14,9 +14,9 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["parsers"]):
+    from grammars.schema.normalise import parameters_shape
     from parsers.description import Format, words
     from parsers.events import Call, fold
-    from parsers.normalise import parameters_shape
     from parsers.thinking import THINKING, TurnStart
     from parsers.writer import write_calls
     from tests.parsers.fixtures import FIXTURES

@@ -12,9 +12,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from gateway.bench.cases import Json, load_cases
+from gateway.bench.cases import load_cases
+from gateway.planning.schema_checks import tool_schema
 from gateway.request import Tool
-from gateway.schemas import tool_schema
+from parsers.json_spelling import Json
 from tests.grammars.building import SYNTAXES, turn, written
 from tests.support import accepts
 
@@ -53,7 +54,7 @@ def main() -> None:
             declared = [call for call in valid if call.keys() <= parameters["properties"].keys()]
             counts["with an undeclared parameter"] += len(valid) - len(declared)
             for name, format in SYNTAXES.items():
-                tag = turn(format, {"f": schema}).tag()
+                tag = turn(format, {"f": schema}).tag
                 for call in declared:
                     is_accepted = accepts(tag, written(format, call))
                     counts[f"accepted as {name}" if is_accepted else "rejected"] += 1

@@ -19,8 +19,8 @@ import httpx
 import psutil
 
 from benchmarks.scripted_server import SEQUENCES, scripted_server
-from gateway.api.transport import MAX_BODY_BYTES, MAX_BODY_VALUES
-from gateway.http.settings import Limits
+from gateway.api.common.read_body import MAX_BODY_BYTES, MAX_BODY_VALUES
+from gateway.settings.http import Limits
 from tests.serving import CHAT_HEAD, HI, raw_request
 from tests.support import metric, user, wait_until
 

@@ -13,18 +13,20 @@ import uvicorn
 from rich.console import Console
 
 from benchmarks.side_by_side import argument_parser, held_out_cases
-from gateway.app import create_app
 from gateway.bench import runner
-from gateway.bench.cases import CATEGORIES, Case, Json
+from gateway.bench.cases import CATEGORIES, Case
 from gateway.bench.client import Server
 from gateway.bench.report import build_report
 from gateway.bench.table import table
 from gateway.bench.workload import Workload
-from gateway.commands.serve import parse_serve_arguments
-from gateway.loading import load_pipeline
+from gateway.cli.serve import parse_serve_arguments
 from gateway.pipeline import Pipeline
 from gateway.policy import Policy
+from gateway.server.app import create_app
+from gateway.server.run import load_pipeline
 from gateway.settings import Settings
+from parsers.json_spelling import Json
+from tests.support import replanned
 
 WORKLOAD = Workload(concurrency=16, max_tokens=400, timeout=1800)
 
@@ -33,7 +35,7 @@ async def compare(pipeline: Pipeline, settings: Settings, cases: list[Case]) -> 
     await pipeline.engine.finish_start()
     pipelines = {
         "parameter": pipeline,
-        "auto": replace(pipeline, policy=Policy("auto")),
+        "auto": replanned(pipeline, policy=Policy("auto")),
         "parameter, undrafted": replace(pipeline, model=replace(pipeline.model, drafts=False)),
     }
     servers, tasks = [], []

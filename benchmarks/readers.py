@@ -23,12 +23,13 @@ from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionReque
 from vllm.entrypoints.openai.parser.harmony_utils import get_encoding
 from vllm.parser import ParserManager
 
+from grammars.schema.normalise import parameters_shape
 from parsers.events import Call
 from parsers.formats import FORMATS
-from parsers.normalise import parameters_shape
+from parsers.json_spelling import to_json
 from parsers.reader import Reader
 from parsers.thinking import NO_THINKING, TurnStart
-from parsers.writer import to_json, write_calls
+from parsers.writer import write_calls
 from tests.support import SMOL, tool, user
 
 SIZES = (1_000, 10_000, 100_000)

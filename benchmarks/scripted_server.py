@@ -15,11 +15,11 @@ from prometheus_client import Gauge
 from transformers import AutoTokenizer
 
 from gateway.engines.protocol import ModelInfo, TokenizerSource
-from gateway.engines.scripted import Job, ScriptedEngine
-from gateway.prompt import segments
-from gateway.server import serve
+from gateway.prompt import token_cache
+from gateway.server.run import serve
 from gateway.settings import add_serve_arguments, read_settings
 from tests.processes import SERVING, running
+from tests.scripted_engine import Job, ScriptedEngine
 from tests.support import GRANITE, hermes
 
 MEMORY_CAP_BYTES = 6 * 2**30
@@ -51,7 +51,7 @@ def scripted_server(
 def main() -> None:
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP_BYTES, MEMORY_CAP_BYTES))
     # Full within seconds, so that any later growth is a leak. `growth` fills the real one.
-    segments._CACHED_BYTES = 2**20
+    token_cache.CACHED_BYTES = 2**20
     tokenizer = AutoTokenizer.from_pretrained(GRANITE)
 
     def script(job: Job) -> Iterable[int]:

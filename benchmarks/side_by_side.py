@@ -9,10 +9,11 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from gateway.bench import runner
-from gateway.bench.cases import Case, Json, load_cases, sample
+from gateway.bench.cases import Case, load_cases, sample
 from gateway.bench.client import Server
 from gateway.bench.report import build_report
 from gateway.bench.workload import Workload
+from parsers.json_spelling import Json
 from tests.processes import PRIVATE, SERVING, VLLM_SERVING, callgate, running, vllm_command
 from tests.serving import free_port
 from tests.support import GRANITE

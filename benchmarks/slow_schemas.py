@@ -18,7 +18,7 @@ import psutil
 
 from benchmarks import conversations
 from benchmarks.side_by_side import Servers, argument_parser
-from gateway.bench.cases import Json
+from parsers.json_spelling import Json
 from tests.serving import CHAT
 from tests.support import tool, user, wait_until
 

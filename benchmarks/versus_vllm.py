@@ -7,8 +7,9 @@ import json
 from dataclasses import dataclass
 
 from benchmarks.side_by_side import Servers, argument_parser, compare, held_out_cases
-from gateway.bench.cases import CATEGORIES, Json
+from gateway.bench.cases import CATEGORIES
 from gateway.bench.workload import Workload
+from parsers.json_spelling import Json
 
 NGRAM = {
     "method": "ngram",

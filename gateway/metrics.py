@@ -14,7 +14,7 @@ from prometheus_client import (
 )
 from prometheus_client.multiprocess import MultiProcessCollector
 
-from gateway.choice import Choice, Outcome
+from gateway.output import Outcome, Usage
 from gateway.request import Api, Request
 
 Status = Literal["ok", "client_error", "server_error", "disconnected"]
@@ -78,17 +78,16 @@ class Metrics:
     def count_request(self, api: Api, status: Status) -> None:
         self._requests.labels(self._model, api, status).inc()
 
-    def count_work(self, request: Request, prompt_tokens: int, choices: list[Choice]) -> None:
-        labels = (self._model, request.api)
-        self._tokens.labels(*labels, "prompt").inc(prompt_tokens)
-        self._tokens.labels(*labels, "cached").inc(choices[0].cached_tokens)
+    def count_tokens(self, api: Api, usage: Usage) -> None:
+        self._tokens.labels(self._model, api, "prompt").inc(usage.prompt_tokens)
+        self._tokens.labels(self._model, api, "cached").inc(usage.cached_tokens)
+        self._tokens.labels(self._model, api, "completion").inc(usage.completion_tokens)
+
+    def count_choice(self, request: Request, outcome: Outcome, calls: int) -> None:
         mode = "streaming" if request.stream else "non_streaming"
-        for choice in choices:
-            self._tokens.labels(*labels, "completion").inc(choice.completion_tokens)
-            if request.tools and choice.outcome:
-                called = "tool_call" if choice.whole_calls else "no_tool_call"
-                self._invocations.labels(*labels, mode, called).inc()
-                self._choices.labels(*labels, choice.outcome).inc()
+        called = "tool_call" if calls else "no_tool_call"
+        self._invocations.labels(self._model, request.api, mode, called).inc()
+        self._choices.labels(self._model, request.api, outcome).inc()
 
     def observe_first_token(self, api: Api, seconds: float) -> None:
         self._first_token.labels(self._model, api).observe(seconds)

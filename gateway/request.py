@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-Api = Literal["chat_completions", "responses", "messages"]
+from parsers.shapes import CUSTOM_KEY
 
-CUSTOM_KEY = "input"
+Api = Literal["chat_completions", "responses", "messages"]
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,6 @@ class CustomInput:
 
     @property
     def schema(self) -> dict[str, Any]:
-        """Models know only functions, so this is one with a single string."""
         text = {"type": "string", "description": "The raw input."}
         if self.syntax == "regex":
             text["pattern"] = f"^(?:{self.definition})$"

@@ -1,13 +1,38 @@
 """The rules for calls in one spelling: its envelope around each tool's arguments."""
 
+import re
 from collections.abc import Mapping
 
-from grammars.markup import marker, optional
-from grammars.rules import EMPTY, Rules, literal
-from parsers.description import JsonHead, NameHead, PythonArguments, Spelling
-from parsers.writer import call_frame, spelled_name, to_json
+from grammars.rules import EMPTY, Rules, literal, optional
+from parsers.description import JsonHead, NameHead, PythonArguments, Spelling, words
+from parsers.json_spelling import to_json
+from parsers.writer import call_frame, spelled_name
 
 _QUOTE = literal('"')
+
+
+_OPENING, _CLOSING = ("[", "{", ","), ("]", "}")
+
+
+def marker(rules: Rules, text: str, written: str = "") -> str:
+    """The marker, with room for whitespace where it has a line break or a bracket.
+
+    `written` is the start of it that the model has already written.
+    """
+    parts, before = [], (words(written) or ("",))[-1]
+    text = text.lstrip().removeprefix(written) if written else text
+    for word in (*words(text), ""):
+        space, _, text = text.partition(word) if word else (text, "", "")
+        is_inside = before and word
+        is_bracketed = before in _OPENING or word in _CLOSING or (is_inside and word in _OPENING)
+        if is_bracketed or re.search(r"[^ ]" if is_inside and before != ":" else r"\s", space):
+            parts.append(rules.gap())
+        elif space:
+            parts.append(literal(space))
+        if word:
+            parts.append(literal(word))
+        before = word
+    return " ".join(parts)
 
 
 def call_opening(spelling: Spelling, name: str, index: int = 0) -> str:

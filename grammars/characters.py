@@ -45,7 +45,7 @@ def bracketed(characters: Characters) -> str:
     if is_wide and not listed:
         return r"[\u0000-\U0010ffff]"
     ranges = "".join(_point(lo) + (f"-{_point(hi)}" if hi > lo else "") for lo, hi in listed)
-    return f"[{'^' * is_wide}{ranges}]"
+    return f"[{'^' if is_wide else ''}{ranges}]"
 
 
 @lru_cache(maxsize=1024)

@@ -3,13 +3,12 @@
 from collections.abc import Mapping, Sequence
 
 from grammars import characters
-from grammars.calls import Calls, call_opening
+from grammars.arguments.keys import other_than
+from grammars.calls import Calls, call_opening, marker
 from grammars.characters import ALL, Raw
-from grammars.keys import other_than
-from grammars.markup import marker, optional
-from grammars.rules import EMPTY, Rules, literal
+from grammars.rules import EMPTY, Rules, literal, optional
 from parsers.description import Format, JsonHead, Spelling
-from parsers.writer import to_json
+from parsers.json_spelling import to_json
 
 _SPACES = " \t\r\n"
 # These rules come round to themselves, so they cannot be named after their content.

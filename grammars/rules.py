@@ -122,3 +122,7 @@ def rule_name(key: str) -> str:
 
 def literal(text: str) -> str:
     return '"' + _UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", text) + '"'
+
+
+def optional(expression: str) -> str:
+    return f"({expression})?" if expression else ""

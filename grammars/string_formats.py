@@ -1,4 +1,4 @@
-"""Patterns for the values of `format` that are held."""
+"""The values of `format` that are held, as in OpenAI's strict mode. Others are annotations."""
 
 # Their parts have limits in length, which only validation holds. The other patterns are exact.
 LOOSE_FORMATS = ("email", "hostname")

@@ -3,74 +3,77 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
-from grammars.arguments import Fragment
+from grammars.arguments import ValueGrammar
 from grammars.calls import Calls
 from grammars.free_text import FreeText
-from grammars.markup import optional
-from grammars.rules import EMPTY, Rules, literal
-from grammars.tag import Node, tag_text
+from grammars.rules import EMPTY, Rules, literal, optional
 from parsers.description import Format, Spelling
+from parsers.json_spelling import to_json
 from parsers.thinking import TurnStart
 
+Node = dict[str, Any]
 
-@dataclass(frozen=True)
-class Turn:
+
+def tag_text(node: Node) -> str:
+    return to_json({"type": "structural_tag", "format": node})
+
+
+@dataclass(frozen=True, eq=False)
+class TurnGrammar:
     """Reasoning if the model may, and then calls or an answer."""
 
     format: Format
     start: TurnStart = field(default_factory=TurnStart)
     # The arguments of each tool that may be called.
-    functions: Mapping[str, Fragment] = field(default_factory=dict)
+    functions: Mapping[str, ValueGrammar] = field(default_factory=dict)
     must_call: bool = False
     single_call: bool = False
     # What an answer must be. None leaves it free text.
-    answer: Fragment | None = None
+    answer: ValueGrammar | None = None
 
-    @property
-    def is_single(self) -> bool:
-        return self.single_call or self.format.single_call
-
+    @cached_property
     def tag(self) -> str:
-        grammar = _Grammar(self)
-        return grammar.tag(grammar.after_reasoning(grammar.body()))
+        builder = _TagBuilder(self)
+        return builder.tag(builder.after_reasoning(builder.body()))
 
     def tag_after_name(self, spelling: Spelling, name: str) -> str:
         """For the rest of the turn, once the name of a call has been written."""
-        grammar = _Grammar(self)
-        rest = grammar.calls(spelling).after_name(name)
-        return grammar.tag(f"{rest} {grammar.after_calls()}")
+        builder = _TagBuilder(self)
+        rest = builder.calls(spelling).after_name(name)
+        return builder.tag(f"{rest} {builder.after_calls()}")
 
     def tag_after_prefix(self, spelling: Spelling, rests: Mapping[str, str]) -> str:
         """For a turn that has begun with a call. `rests` has the rest of each tool's opening."""
-        grammar = _Grammar(self)
-        calls = grammar.calls(spelling)
+        builder = _TagBuilder(self)
+        calls = builder.calls(spelling)
         ways = (f"{literal(rest)} {calls.from_arguments(name)}" for name, rest in rests.items())
-        return grammar.tag(f"({' | '.join(ways)}) {grammar.after_calls()}")
+        return builder.tag(f"({' | '.join(ways)}) {builder.after_calls()}")
 
     def tag_for_answer(self) -> str:
         """For the rest of the turn, once it has turned out to be an answer."""
-        grammar = _Grammar(self)
-        return grammar.tag(grammar.answer())
+        builder = _TagBuilder(self)
+        return builder.tag(builder.answer())
 
     def tag_around(self, foreign: Node) -> str:
         """For reasoning, followed by a part of a structural tag that was made elsewhere."""
-        grammar = _Grammar(self)
-        reasoning = grammar.node(grammar.after_reasoning(EMPTY, may_end=False))
+        builder = _TagBuilder(self)
+        reasoning = builder.node(builder.after_reasoning(EMPTY, may_end=False))
         return tag_text({"type": "sequence", "elements": [reasoning, foreign]})
 
 
-class _Grammar:
-    def __init__(self, turn: Turn) -> None:
+class _TagBuilder:
+    def __init__(self, turn: TurnGrammar) -> None:
         self._turn = turn
         self._rules = Rules()
         self._gap = self._rules.gap()
-        self._single = turn.is_single
+        self._single = turn.single_call or turn.format.single_call
         self._has_free_text = not turn.must_call and not turn.answer
         self._calls: dict[Spelling, Calls] = {}
-        for fragment in (*turn.functions.values(), turn.answer):
-            if fragment:
-                self._rules.include(fragment.rules)
+        for part in (*turn.functions.values(), turn.answer):
+            if part:
+                self._rules.include(part.rules)
 
     @cached_property
     def _free_text(self) -> FreeText:
@@ -87,7 +90,7 @@ class _Grammar:
 
     def calls(self, spelling: Spelling) -> Calls:
         if spelling not in self._calls:
-            arguments = {name: fragment.root for name, fragment in self._turn.functions.items()}
+            arguments = {name: part.root for name, part in self._turn.functions.items()}
             self._calls[spelling] = Calls(
                 self._rules, spelling, arguments, single=self._single, amid_text=self._has_free_text
             )

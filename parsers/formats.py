@@ -1,6 +1,7 @@
 """The formats that callgate knows, under vLLM's names for them."""
 
 from dataclasses import replace
+from typing import Any
 
 from parsers import thinking
 from parsers.description import (
@@ -24,6 +25,10 @@ def register(format: Format) -> Format:
     return format
 
 
+def _built_in(names: str, *spellings: Spelling, **traits: Any) -> Format:
+    return register(Format(tuple(names.split()), spellings, **traits))
+
+
 def _array(before: str, after: str = "") -> Spelling:
     return Spelling(section=Wrapper(f"{before}[", f"]{after}"), separator=", ")
 
@@ -41,94 +46,63 @@ PLAIN_JSON = Format(("json",), (_BARE_ARRAY,))
 
 # Calls as JSON objects.
 
-HERMES = register(
-    Format(
-        ("hermes", "granite4"),
-        (Spelling(call=Wrapper("<tool_call>\n", "\n</tool_call>"), separator="\n"),),
-    )
+HERMES = _built_in(
+    "hermes granite4", Spelling(call=Wrapper("<tool_call>\n", "\n</tool_call>"), separator="\n")
 )
 
-register(
-    Format(
-        ("longcat",),
-        (
-            Spelling(
-                call=Wrapper("<longcat_tool_call>\n", "\n</longcat_tool_call>"), separator="\n"
-            ),
-        ),
-        thinking=thinking.LONGCAT,
-    )
+_built_in(
+    "longcat",
+    Spelling(call=Wrapper("<longcat_tool_call>\n", "\n</longcat_tool_call>"), separator="\n"),
+    thinking=thinking.LONGCAT,
 )
 
-register(Format(("granite-20b-fc",), (Spelling(call=Wrapper("<function_call> "), separator="\n"),)))
+_built_in("granite-20b-fc", Spelling(call=Wrapper("<function_call> "), separator="\n"))
 
-register(
-    Format(
-        ("internlm",),
-        (
-            Spelling(
-                call=Wrapper("<|action_start|><|plugin|>\n", "<|action_end|>"),
-                head=_PARAMETERS_HEAD,
-            ),
-        ),
-    )
+_built_in(
+    "internlm",
+    Spelling(
+        call=Wrapper("<|action_start|><|plugin|>\n", "<|action_end|>"),
+        head=_PARAMETERS_HEAD,
+    ),
 )
 
 _GIGACHAT_ROLE = "<|message_sep|>\n\nfunction call<|role_sep|>"
-register(
-    Format(
-        ("gigachat3",),
-        (
-            Spelling(call=Wrapper("<|function_call|>")),
-            Spelling(call=Wrapper(f"{_GIGACHAT_ROLE}\n"), long_opener=_GIGACHAT_ROLE),
-        ),
-        hidden=(Wrapper("<|message_sep|>"),),
-        single_call=True,
-    )
+_built_in(
+    "gigachat3",
+    Spelling(call=Wrapper("<|function_call|>")),
+    Spelling(call=Wrapper(f"{_GIGACHAT_ROLE}\n"), long_opener=_GIGACHAT_ROLE),
+    hidden=(Wrapper("<|message_sep|>"),),
+    single_call=True,
 )
 
-register(
-    Format(
-        ("llama3_json", "llama4_json"),
-        (
-            Spelling(separator="; ", head=_PARAMETERS_HEAD, only_at_start=True),
-            Spelling(section=Wrapper("<|python_tag|>"), separator="; ", head=_PARAMETERS_HEAD),
-        ),
-    )
+_built_in(
+    "llama3_json llama4_json",
+    Spelling(separator="; ", head=_PARAMETERS_HEAD, only_at_start=True),
+    Spelling(section=Wrapper("<|python_tag|>"), separator="; ", head=_PARAMETERS_HEAD),
 )
 
 # Calls as a JSON array.
 
-register(Format(("granite",), (_array("<|tool_call|>"), _array("<tool_call>"))))
+_built_in("granite", _array("<|tool_call|>"), _array("<tool_call>"))
 
-register(
-    Format(
-        ("jamba",),
-        (
-            Spelling(
-                section=Wrapper("<tool_calls>[\n    ", "\n]</tool_calls>"), separator=",\n    "
-            ),
-        ),
-    )
+_built_in(
+    "jamba",
+    Spelling(section=Wrapper("<tool_calls>[\n    ", "\n]</tool_calls>"), separator=",\n    "),
 )
 
-register(Format(("hunyuan_a13b",), (_array("<tool_calls>", "</tool_calls>"),), thinking.HUNYUAN))
+_built_in("hunyuan_a13b", _array("<tool_calls>", "</tool_calls>"), thinking=thinking.HUNYUAN)
 
-register(
-    Format(
-        ("xlam",),
-        (
-            _BARE_ARRAY,
-            replace(_array("```json\n", "\n```"), only_at_start=True),
-            replace(_array("```\n", "\n```"), only_at_start=True),
-            _array("[TOOL_CALLS]"),
-            _array("<tool_call>", "</tool_call>"),
-        ),
-        thinking=thinking.THINK,
-    )
+_built_in(
+    "xlam",
+    _BARE_ARRAY,
+    replace(_array("```json\n", "\n```"), only_at_start=True),
+    replace(_array("```\n", "\n```"), only_at_start=True),
+    _array("[TOOL_CALLS]"),
+    _array("<tool_call>", "</tool_call>"),
+    thinking=thinking.THINK,
 )
 
-register(Format(("phi4_mini_json",), (replace(_array("functools"), long_opener="functools["),)))
+_built_in("phi4_mini_json", replace(_array("functools"), long_opener="functools["))
 
 _COHERE = Spelling(
     section=Wrapper("<|START_ACTION|>[\n    ", "\n]<|END_ACTION|>"),
@@ -136,82 +110,60 @@ _COHERE = Spelling(
     head=JsonHead("tool_name", ("parameters",)),
     id=CallId("tool_call_id", before_name=True),
 )
-register(Format(("cohere_command3",), (_COHERE,), thinking.COHERE_3, history_id="{index}"))
-register(Format(("cohere_command4",), (_COHERE,), thinking.COHERE_4, history_id="{index}"))
+_built_in("cohere_command3", _COHERE, thinking=thinking.COHERE_3, history_id="{index}")
+_built_in("cohere_command4", _COHERE, thinking=thinking.COHERE_4, history_id="{index}")
 
 # A name, then JSON.
 
 _MISTRAL_ID = CallId("[CALL_ID]", "call{index:05d}", "[0-9A-Za-z]{9}")
 _MISTRAL_CALL = Spelling(call=Wrapper("[TOOL_CALLS]"), head=NameHead("[ARGS]"))
-MISTRAL = register(
-    Format(
-        ("mistral",),
-        (
-            _MISTRAL_CALL,
-            replace(_MISTRAL_CALL, id=_MISTRAL_ID),
-            replace(_array("[TOOL_CALLS]"), id=replace(_MISTRAL_ID, label="id")),
-        ),
-        history_id=_MISTRAL_ID.template,
-    )
+MISTRAL = _built_in(
+    "mistral",
+    _MISTRAL_CALL,
+    replace(_MISTRAL_CALL, id=_MISTRAL_ID),
+    replace(_array("[TOOL_CALLS]"), id=replace(_MISTRAL_ID, label="id")),
+    history_id=_MISTRAL_ID.template,
 )
 
-register(
-    Format(
-        ("apertus",),
-        (
-            replace(
-                _array("<|tools_prefix|>"),
-                call=Wrapper('{"', "}"),
-                head=NameHead('": '),
-                stop="<|tools_suffix|>",
-            ),
-        ),
-        thinking=thinking.APERTUS,
-    )
+_built_in(
+    "apertus",
+    replace(
+        _array("<|tools_prefix|>"),
+        call=Wrapper('{"', "}"),
+        head=NameHead('": '),
+        stop="<|tools_suffix|>",
+    ),
+    thinking=thinking.APERTUS,
 )
 
 _DEEPSEEK_SECTION = Wrapper("<｜tool▁calls▁begin｜>", "<｜tool▁calls▁end｜>")
-register(
-    Format(
-        ("deepseek_v3",),
-        (
-            Spelling(
-                section=_DEEPSEEK_SECTION,
-                call=Wrapper(
-                    "<｜tool▁call▁begin｜>function<｜tool▁sep｜>", "\n```<｜tool▁call▁end｜>"
-                ),
-                separator="\n",
-                head=NameHead("\n```json\n"),
-            ),
-        ),
-    )
+_built_in(
+    "deepseek_v3",
+    Spelling(
+        section=_DEEPSEEK_SECTION,
+        call=Wrapper("<｜tool▁call▁begin｜>function<｜tool▁sep｜>", "\n```<｜tool▁call▁end｜>"),
+        separator="\n",
+        head=NameHead("\n```json\n"),
+    ),
 )
-register(
-    Format(
-        ("deepseek_v31",),
-        (
-            Spelling(
-                section=_DEEPSEEK_SECTION,
-                call=Wrapper("<｜tool▁call▁begin｜>", "<｜tool▁call▁end｜>"),
-                head=NameHead("<｜tool▁sep｜>"),
-            ),
-        ),
-    )
+_built_in(
+    "deepseek_v31",
+    Spelling(
+        section=_DEEPSEEK_SECTION,
+        call=Wrapper("<｜tool▁call▁begin｜>", "<｜tool▁call▁end｜>"),
+        head=NameHead("<｜tool▁sep｜>"),
+    ),
 )
 
-register(
-    Format(
-        ("kimi_k2",),
-        (
-            Spelling(
-                section=Wrapper("<|tool_calls_section_begin|>", "<|tool_calls_section_end|>"),
-                call=Wrapper("<|tool_call_begin|>functions.", "<|tool_call_end|>"),
-                head=NameHead("<|tool_call_argument_begin|>"),
-                id=CallId(":"),
-            ),
-        ),
-        history_id="functions.{name}:{index}",
-    )
+_built_in(
+    "kimi_k2",
+    Spelling(
+        section=Wrapper("<|tool_calls_section_begin|>", "<|tool_calls_section_end|>"),
+        call=Wrapper("<|tool_call_begin|>functions.", "<|tool_call_end|>"),
+        head=NameHead("<|tool_call_argument_begin|>"),
+        id=CallId(":"),
+    ),
+    history_id="functions.{name}:{index}",
 )
 
 
@@ -227,22 +179,18 @@ def _harmony(header: str, *fillers: str) -> Spelling:
 
 _TYPES = (" <|constrain|>json", "<|constrain|>json", " json", "")
 _CHANNELS = tuple(f"<|channel|>{c}{type}" for c in ("commentary", "analysis") for type in _TYPES)
-register(
-    Format(
-        ("openai",),
-        (
-            _harmony("<|channel|>commentary to=", *_TYPES, *_CHANNELS),
-            _harmony("<|channel|>analysis to=", *_TYPES, *_CHANNELS),
-            replace(_harmony(" to=", *_CHANNELS), long_opener="to=functions."),
-        ),
-        thinking=thinking.HARMONY,
-        hidden=(
-            Wrapper("<|channel|>", "<|message|>"),
-            Wrapper("<|start|>assistant"),
-            Wrapper("<|end|>"),
-        ),
-        single_call=True,
-    )
+_built_in(
+    "openai",
+    _harmony("<|channel|>commentary to=", *_TYPES, *_CHANNELS),
+    _harmony("<|channel|>analysis to=", *_TYPES, *_CHANNELS),
+    replace(_harmony(" to=", *_CHANNELS), long_opener="to=functions."),
+    thinking=thinking.HARMONY,
+    hidden=(
+        Wrapper("<|channel|>", "<|message|>"),
+        Wrapper("<|start|>assistant"),
+        Wrapper("<|end|>"),
+    ),
+    single_call=True,
 )
 
 # A name, then tagged arguments.
@@ -253,11 +201,10 @@ _QWEN = Spelling(
     head=NameHead(">\n"),
     arguments=TaggedArguments(Wrapper("<parameter=", ">"), "</parameter>", "\n", after="\n"),
 )
-register(
-    Format(
-        ("qwen3_xml", "qwen3_coder"),
-        (_QWEN, replace(_QWEN, call=Wrapper("<function=", "</function>\n"), stop="</tool_call>")),
-    )
+_built_in(
+    "qwen3_xml qwen3_coder",
+    _QWEN,
+    replace(_QWEN, call=Wrapper("<function=", "</function>\n"), stop="</tool_call>"),
 )
 
 _SEED = replace(
@@ -265,7 +212,7 @@ _SEED = replace(
     call=Wrapper("<seed:tool_call>\n<function=", "</function>\n</seed:tool_call>"),
     arguments=TaggedArguments(Wrapper("<parameter=", ">"), "</parameter>", after="\n"),
 )
-register(Format(("seed_oss",), (_SEED,), thinking.SEED))
+_built_in("seed_oss", _SEED, thinking=thinking.SEED)
 
 
 def _glm(newline: str) -> Spelling:
@@ -278,8 +225,8 @@ def _glm(newline: str) -> Spelling:
     )
 
 
-register(Format(("glm45",), (_glm("\n"),)))
-register(Format(("glm47",), (_glm(""),)))
+_built_in("glm45", _glm("\n"))
+_built_in("glm47", _glm(""))
 
 
 def _invoke(section: str, prefix: str, string_flag: str = "", json_flag: str = "") -> Spelling:
@@ -298,30 +245,24 @@ def _invoke(section: str, prefix: str, string_flag: str = "", json_flag: str = "
 
 
 _DSML = ("｜DSML｜", ' string="true"', ' string="false"')
-register(Format(("minimax_m2",), (_invoke("minimax:tool_call", ""),)))
-register(Format(("deepseek_v32",), (_invoke("｜DSML｜function_calls", *_DSML),)))
-register(Format(("deepseek_v4",), (_invoke("｜DSML｜tool_calls", *_DSML),)))
+_built_in("minimax_m2", _invoke("minimax:tool_call", ""))
+_built_in("deepseek_v32", _invoke("｜DSML｜function_calls", *_DSML))
+_built_in("deepseek_v4", _invoke("｜DSML｜tool_calls", *_DSML))
 
 # A name, then literals.
 
-register(Format(("pythonic",), (_BARE_PYTHON,)))
-register(
-    Format(("llama4_pythonic",), (_BARE_PYTHON, _python_list("<|python_start|>", "<|python_end|>")))
-)
-register(Format(("lfm2",), (_python_list("<|tool_call_start|>", "<|tool_call_end|>"),)))
+_built_in("pythonic", _BARE_PYTHON)
+_built_in("llama4_pythonic", _BARE_PYTHON, _python_list("<|python_start|>", "<|python_end|>"))
+_built_in("lfm2", _python_list("<|tool_call_start|>", "<|tool_call_end|>"))
 
-register(
-    Format(
-        ("olmo3",),
-        (
-            Spelling(
-                section=Wrapper("<function_calls>", "</function_calls>"),
-                separator="\n",
-                head=NameHead(),
-                arguments=PythonArguments(),
-            ),
-        ),
-    )
+_built_in(
+    "olmo3",
+    Spelling(
+        section=Wrapper("<function_calls>", "</function_calls>"),
+        separator="\n",
+        head=NameHead(),
+        arguments=PythonArguments(),
+    ),
 )
 
 
@@ -330,9 +271,5 @@ def _gemma(before: str, after: str, delimiter: str) -> Spelling:
     return Spelling(call=call, head=NameHead(), arguments=GemmaArguments(delimiter))
 
 
-register(
-    Format(
-        ("functiongemma",), (_gemma("<start_function_call>", "<end_function_call>", "<escape>"),)
-    )
-)
-register(Format(("gemma4",), (_gemma("<|tool_call>", "<tool_call|>", '<|"|>'),), thinking.GEMMA))
+_built_in("functiongemma", _gemma("<start_function_call>", "<end_function_call>", "<escape>"))
+_built_in("gemma4", _gemma("<|tool_call>", "<tool_call|>", '<|"|>'), thinking=thinking.GEMMA)

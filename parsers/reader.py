@@ -1,15 +1,22 @@
-"""The one reader: a model's output in, in pieces of any size, and events out."""
+"""The one reader: a model's output in, in pieces of any size, and events out.
+
+It is a generator that yields when it needs more text, so its state is its place in `_read_turn`:
+
+    reasoning? -> the answer's opener? -> leading calls? -> (text | calls | reasoning | hidden)*
+
+Calls go to a `SectionReader`. If they turn out malformed, their text is passed on as text.
+"""
 
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
-from parsers.cursor import Cursor, EndOfText, Malformed, Reading, Write
 from parsers.description import Format, Spelling
 from parsers.events import CUT, CallFailed, CallStart, Event, Reasoning, Text
 from parsers.markers import Markers
-from parsers.section import SectionReader
+from parsers.reading.cursor import Cursor, EndOfText, Malformed, Reading, Write
+from parsers.reading.section import SectionReader
+from parsers.reading.spacing import Spacing
 from parsers.shapes import Shape
-from parsers.spacing import Spacing
 from parsers.thinking import TurnStart
 
 _markers = lru_cache(maxsize=256)(Markers)

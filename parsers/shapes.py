@@ -10,6 +10,9 @@ from functools import cached_property
 from typing import TypeVar
 
 T = TypeVar("T")
+# Models know only functions, so a custom tool is one with a single string under this key.
+CUSTOM_KEY = "input"
+
 Scalar = str | int | float | bool | None
 
 

@@ -1,12 +1,11 @@
-"""Spelling calls in a format, and the prompt text for templates that know no tools."""
+"""Spelling calls in a format."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from parsers.description import (
     ArgumentSyntax,
-    Format,
     GemmaArguments,
     JsonArguments,
     JsonHead,
@@ -16,7 +15,7 @@ from parsers.description import (
     Wrapper,
 )
 from parsers.events import Call
-from parsers.json_text import escaped
+from parsers.json_spelling import escaped, to_json
 
 
 def write_calls(spelling: Spelling, calls: Iterable[Call], first_index: int = 0) -> str:
@@ -90,22 +89,3 @@ def _tagged(syntax: TaggedArguments, key: str, value: Any) -> str:
     key_close = syntax.key.close if is_string else syntax.json_key_close or syntax.key.close
     text = syntax.padding + (value if is_string else to_json(value)) + syntax.padding
     return syntax.key.open + key + key_close + text + syntax.close + syntax.after
-
-
-def write_definitions(format: Format, functions: Iterable[Mapping[str, Any]]) -> str:
-    listing = "\n".join(map(to_json, functions))
-    example = write_calls(format.spellings[0], [Call("FUNCTION_NAME", '{"PARAMETER": "VALUE"}')])
-    return f"You can call these functions:\n{listing}\n\nTo call one, write:\n{example}"
-
-
-def write_answer_format(schema: Mapping[str, Any], has_tools: bool) -> str:
-    when = "Call the tools that you need first. Give your final answer" if has_tools else "Answer"
-    return f"{when} as JSON that fits this schema: {to_json(schema)}"
-
-
-def write_result(name: str, result: str) -> str:
-    return f"Result of {name}:\n{result}"
-
-
-# Unlike `json.dumps` with an option, this makes no new encoder for each value.
-to_json: Callable[[object], str] = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode

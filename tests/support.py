@@ -2,16 +2,17 @@
 
 import json
 import time
+from dataclasses import replace
 
 import httpx
 import xgrammar
 from prometheus_client.parser import text_string_to_metric_families
 
-from gateway.admission import check_schemas
-from gateway.contract import draw_up
 from gateway.engines.protocol import TokenizerSource
-from gateway.family import Family
-from gateway.loading import load_front_end
+from gateway.model.dialect import Dialect
+from gateway.model.loading import load_front_end
+from gateway.planning.contract import build_contract
+from gateway.planning.schema_checks import check_schemas
 from gateway.policy import Policy, plan_turn
 from gateway.settings import Settings
 from parsers.formats import HERMES
@@ -60,10 +61,10 @@ def accepts(tag, text):
     return matcher.accept_string(text) and matcher.accept_token(1)
 
 
-def contract_for(request, policy=None, family=None, prompt_ending=""):
-    family = family or Family(HERMES)
-    plan = plan_turn(request, policy or Policy(), family.format)
-    return draw_up(request, plan, check_schemas(request, plan), family, prompt_ending)
+def contract_for(request, policy=None, dialect=None, prompt_ending=""):
+    dialect = dialect or Dialect(HERMES)
+    plan = plan_turn(request, policy or Policy(), dialect.format)
+    return build_contract(request, plan, check_schemas(request, plan), dialect, prompt_ending)
 
 
 def front_end(model, **settings):
@@ -106,3 +107,7 @@ def wait_until(condition, seconds=20):
     while not condition():
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.02)
+
+
+def replanned(pipeline, **parts):
+    return replace(pipeline, planner=replace(pipeline.planner, **parts))

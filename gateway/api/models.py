@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from fastapi import APIRouter
 
-from gateway.api.fields import Json
 from gateway.errors import RequestError
+from parsers.json_spelling import Json
 
 
 def served_name(asked: str | None, model_names: Sequence[str]) -> str:

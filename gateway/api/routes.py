@@ -8,23 +8,17 @@ from starlette.requests import ClientDisconnect
 
 from gateway.api.chat.body import ChatBody
 from gateway.api.chat.routes import chat_routes
+from gateway.api.common.errors import error_shape
+from gateway.api.common.read_body import schemas_of
 from gateway.api.messages.body import MessagesBody
-from gateway.api.messages.errors import ANTHROPIC_ERRORS
 from gateway.api.messages.routes import message_routes
 from gateway.api.models import model_routes
-from gateway.api.openai_errors import OPENAI_ERRORS
-from gateway.api.openapi import schemas_of
 from gateway.api.responses.body import ResponsesBody
 from gateway.api.responses.routes import response_routes
-from gateway.api.transport import ErrorShape
 from gateway.errors import RequestError
 from gateway.pipeline import Pipeline
 from gateway.settings import Settings
 from gateway.store.worker import StoreWorker
-
-
-def error_shape(path: str) -> ErrorShape:
-    return ANTHROPIC_ERRORS if path.startswith("/v1/messages") else OPENAI_ERRORS
 
 
 def add_api_routes(app: FastAPI, pipeline: Pipeline, settings: Settings) -> dict[str, Any]:

@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from gateway.bench.cases import Case, Expected, Json
+from gateway.bench.cases import Case, Expected
+from parsers.json_spelling import Json
 
 _TYPES = {
     "string": str,

@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from gateway.errors import StartupError
-
-Json = dict[str, Any]
+from parsers.json_spelling import Json
 
 CATEGORIES = ("simple_python", "multiple", "parallel", "parallel_multiple", "irrelevance")
 LIVE_CATEGORIES = tuple(f"live_{name.removesuffix('_python')}" for name in CATEGORIES)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from html import escape
 
-from gateway.bench.cases import Json
+from parsers.json_spelling import Json
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")

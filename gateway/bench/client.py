@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 
 import httpx
 
-from gateway.bench.cases import Json
 from gateway.errors import StartupError
+from gateway.sse import event_data
+from parsers.json_spelling import Json
 
 _BAD_SHAPE = (AttributeError, LookupError, TypeError, ValueError)
 
@@ -95,13 +96,9 @@ async def _read(response: httpx.Response, reply: Reply, stream_start: float | No
     elif stream_start is None:
         _add(reply, json.loads(await response.aread()))
     else:
-        # Not aiter_lines, which also breaks at U+2028 and others that JSON may hold bare.
-        rest = b""
-        async for piece in response.aiter_bytes():
-            *lines, rest = (rest + piece).split(b"\n")
-            for line in lines:
-                if line.startswith(b"data:") and line[5:].strip() != b"[DONE]":
-                    _add(reply, json.loads(line[5:]))
+        async for data in event_data(response.aiter_bytes()):
+            if data != b"[DONE]":
+                _add(reply, json.loads(data))
             has_output = reply.content or reply.reasoning or reply.calls
             if has_output and reply.first_token_seconds is None:
                 reply.first_token_seconds = time.perf_counter() - stream_start

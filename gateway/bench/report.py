@@ -4,10 +4,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from statistics import fmean, quantiles
 
-from gateway.bench.cases import Case, Json
+from gateway.bench.cases import Case
 from gateway.bench.runner import Run
 from gateway.bench.scoring import Score, same_output, score
 from gateway.bench.workload import Workload
+from parsers.json_spelling import Json
 
 
 def build_report(cases: Sequence[Case], runs: Sequence[Run], workload: Workload) -> Json:

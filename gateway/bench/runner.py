@@ -8,10 +8,11 @@ from dataclasses import dataclass, field, replace
 
 import httpx
 
-from gateway.bench.cases import Case, Json
+from gateway.bench.cases import Case
 from gateway.bench.client import Reply, Server, connect, first_model, send
 from gateway.bench.workload import Workload, request_body
 from gateway.errors import StartupError
+from parsers.json_spelling import Json
 
 
 @dataclass

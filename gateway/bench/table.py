@@ -7,7 +7,7 @@ from rich import box
 from rich.table import Column, Table
 from rich.text import Text
 
-from gateway.bench.cases import Json
+from parsers.json_spelling import Json
 
 _SHARE, _SECONDS, _RATIO = "{:.1%}", "{:.3f}", "{:.2f}x"
 

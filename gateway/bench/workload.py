@@ -4,7 +4,8 @@ import secrets
 from dataclasses import dataclass
 from typing import Literal
 
-from gateway.bench.cases import Case, Json
+from gateway.bench.cases import Case
+from parsers.json_spelling import Json
 
 # "chat" sends no tools at all.
 ToolChoice = Literal["auto", "required", "named", "chat"]

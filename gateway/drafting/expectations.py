@@ -30,8 +30,8 @@ class Way(NamedTuple):
     memory: Memory
 
 
-Choice = Callable[[Memory], list[Way]]
-Expectation = str | Value | Choice
+Fork = Callable[[Memory], list[Way]]
+Expectation = str | Value | Fork
 
 
 class Expectations:

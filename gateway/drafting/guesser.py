@@ -124,7 +124,7 @@ class Guesser:
 
 
 def _agreement(expected: str, text: str, at: int) -> tuple[int, str] | None:
-    """Whitespace does not count."""
+    """Match text against what is expected, whitespace aside: where it ends, and what is left."""
     matched = 0
     while matched < len(expected) and at < len(text):
         if expected[matched] == text[at]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, Literal
 
-from parsers.branches import Part
+from grammars.schema.walk import Part
 from parsers.shapes import ANYTHING, Array, Number, Object, Shape, String
 
 Kind = Literal["string", "scalar", "array", "object"]

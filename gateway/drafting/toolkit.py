@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from gateway.drafting.outline import Slot, outline
 from gateway.drafting.punctuation import Punctuation, punctuation_of
 from gateway.request import Tool
-from gateway.schemas import Schema
+from grammars.schema.checked import Schema
 from parsers.description import Spelling
 
 _CACHED_CHARACTERS = 8_000_000

@@ -8,13 +8,12 @@ from gateway.drafting.copying import LONGEST_MATCH, Copier
 from gateway.drafting.expectations import Value
 from gateway.drafting.odds import Memory, Odds
 from gateway.drafting.pieces import Piece, likeliest
-from parsers.json_text import escaped
+from parsers.json_spelling import STRING_RUN, escaped
 from parsers.markers import Markers
 
 # Longer values are not guessed from mentions, but copied.
 _SHORT = 160
 
-_ESCAPED_RUN = re.compile(r'(?:[^"\\]++|\\.)*+', re.DOTALL)
 _SCALAR_RUN = re.compile(r"\s*[\w.+-]*")
 _PYTHON_WORDS = {"true": "True", "false": "False", "null": "None"}
 _ENDS_HERE = 0.35
@@ -25,9 +24,9 @@ def scan(value: Value, text: str, start: int) -> tuple[int, bool]:
     if value.closer and not value.escapes:
         end, closer = _closers(value.closer).find(text, start)
         return end, closer is not None
-    run = (_ESCAPED_RUN if value.closer else _SCALAR_RUN).match(text, start)
+    run = (STRING_RUN if value.closer else _SCALAR_RUN).match(text, start)
     end = run.end() if run else start
-    return end, text[end : end + 1] not in ("", "\\")
+    return end, text.startswith('"', end) if value.closer else end < len(text)
 
 
 @lru_cache(maxsize=64)

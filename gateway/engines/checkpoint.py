@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from gateway.engines.protocol import ModelInfo, TokenizerSource
-from gateway.flags import at_least
+from gateway.settings.flag_types import at_least
 
 
 class _Generation(BaseModel):

@@ -5,14 +5,12 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from gateway.prompt.probe import CallStyle, Habits
-from gateway.prompt.template import Json
+from gateway.prompt.wording import ACKNOWLEDGEMENT, write_result
 from parsers.description import Format, Thinking
 from parsers.events import Call
+from parsers.json_spelling import Json, to_json
 from parsers.thinking import turn_start
-from parsers.writer import to_json, write_calls, write_result
-
-# For templates that let the user speak only after an answer, and refuse an empty one.
-_ACKNOWLEDGEMENT = "OK."
+from parsers.writer import write_calls
 
 
 @dataclass(frozen=True)
@@ -76,7 +74,7 @@ class Adapter:
             if (last, role) == ("", "assistant") and not habits.takes_assistant_first:
                 yield {"role": "user", "content": ""}
             elif (last, role) == ("tool", "user") and not habits.takes_user_after_results:
-                yield {"role": "assistant", "content": _ACKNOWLEDGEMENT}
+                yield {"role": "assistant", "content": ACKNOWLEDGEMENT}
             last = last if role == "system" else role
             yield message
 
@@ -95,7 +93,8 @@ def _with_one_system_message(messages: list[Json], takes_system: bool) -> list[J
     count = next((at for at, m in enumerate(messages) if m["role"] != "system"), len(messages))
     rest = [{**m, "role": "user"} if m["role"] == "system" else m for m in messages[count:]]
     rules = _joined(*(message["content"] for message in messages[:count]))
-    return [{"role": "system" if takes_system else "user", "content": rules}] * bool(count) + rest
+    first = {"role": "system" if takes_system else "user", "content": rules}
+    return [first, *rest] if count else rest
 
 
 def _with_one_call_a_turn(messages: list[Json]) -> list[Json]:

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from gateway.errors import RequestError
 from gateway.prompt.adapt import Adapter
 from gateway.prompt.history import template_messages
-from gateway.prompt.template import ChatTemplate, Json
+from gateway.prompt.template import ChatTemplate
 from gateway.prompt.tokenizer import Tokenizer
+from gateway.prompt.wording import write_answer_format, write_definitions
 from gateway.request import Request, Tool
-from parsers.writer import write_answer_format, write_definitions
+from parsers.json_spelling import Json
 
 _ALWAYS_COUNTED_CHARACTERS = 1_000_000
 _ENDING_TOKENS = 64

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import pydantic_core
 
 from gateway.errors import RequestError
-from gateway.prompt.template import Json
-from gateway.request import CUSTOM_KEY, Message, PastCall
-
-_NO_RESULT = "No result was given."
+from gateway.prompt.wording import NO_RESULT
+from gateway.request import Message, PastCall
+from parsers.json_spelling import Json
+from parsers.shapes import CUSTOM_KEY
 
 
 def template_messages(messages: Sequence[Message], id_template: str = "") -> list[Json]:
@@ -47,7 +47,7 @@ def template_messages(messages: Sequence[Message], id_template: str = "") -> lis
             results.append(result)
             waiting[call.id].append(result)
     for result in results:
-        result["content"] = "\n\n".join(result["content"] or [_NO_RESULT])
+        result["content"] = "\n\n".join(result["content"] or [NO_RESULT])
     return shaped
 
 

@@ -6,8 +6,9 @@ from typing import Any
 
 import xgrammar
 
-from gateway.prompt.template import ChatTemplate, Json
+from gateway.prompt.template import ChatTemplate
 from gateway.prompt.tokenizer import Tokenizer
+from parsers.json_spelling import Json
 
 
 class MistralTemplate(ChatTemplate):

@@ -7,10 +7,11 @@ from itertools import product
 from typing import Any
 
 from gateway.errors import RequestError
-from gateway.prompt.template import ChatTemplate, Json
+from gateway.prompt.template import ChatTemplate
 from parsers.description import Format, Thinking
 from parsers.detection import Sample, detect_format, detect_thinking
 from parsers.events import Call
+from parsers.json_spelling import Json
 
 _ARGUMENTS = {"sample_count": 7, "sample_list": [True, "a"], "sample_text": "sample_value"}
 _CALL = Call("sample_function", json.dumps(_ARGUMENTS))
@@ -100,7 +101,7 @@ class Probe:
         ids = format.history_id if format else ""
         style = next((style for style in _STYLES if self._replays(style, format)), None)
         lists_tools = "sample_description" in self._render([_QUESTION])
-        listing = ["sample_description"] * lists_tools
+        listing = ["sample_description"] if lists_tools else []
 
         turn, result = _round(style or CallStyle(), ids)
         turn = turn if style else _ANSWER
@@ -171,7 +172,9 @@ class Probe:
 
     def _render(self, messages: list[Json], tools: bool = True, /, **kwargs: Any) -> str:
         try:
-            return self._template.text_of(self._template.render(messages, [_TOOL] * tools, kwargs))
+            return self._template.text_of(
+                self._template.render(messages, [_TOOL] if tools else [], kwargs)
+            )
         except RequestError:
             return ""
 

@@ -10,9 +10,8 @@ from typing import Any
 from transformers import PreTrainedTokenizerBase
 
 from gateway.errors import RequestError, StartupError
-from gateway.prompt.sandbox import compile_template
-
-Json = dict[str, Any]
+from gateway.prompt.fast_jinja import compile_template
+from parsers.json_spelling import Json
 
 # Names that would steer the rendering itself, or bring a template of the client's own.
 _RESERVED_KWARGS = {

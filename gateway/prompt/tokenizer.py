@@ -10,8 +10,8 @@ import pydantic_core
 import xgrammar
 from tokenizers import pre_tokenizers
 
-from gateway.prompt.segments import SegmentCache
-from parsers.json_text import escaped
+from gateway.prompt.token_cache import TokenCache
+from parsers.json_spelling import escaped
 
 # A wedge inside a control token's spelling keeps it from matching, and encoding then drops the
 # wedge. Digits pass unchanged through whatever filters a template applies.
@@ -83,7 +83,7 @@ def _rust_encoder(reference: Any) -> Callable[[str], list[int]]:
     backend.no_padding()
     steps = [pre_tokenizers.Split(_WEDGE, "removed"), backend.pre_tokenizer]
     backend.pre_tokenizer = pre_tokenizers.Sequence([step for step in steps if step is not None])
-    return SegmentCache(backend).encode
+    return TokenCache(backend).encode
 
 
 def _python_encoder(reference: Any) -> Callable[[str], list[int]]:

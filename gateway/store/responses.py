@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from gateway.errors import RequestError
+from gateway.settings.store import StoreSettings
 from gateway.store.database import open_database
-from gateway.store.settings import StoreSettings
 
 _SECONDS_A_DAY = 86_400
 

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from typing import TypeVar
 
+from gateway.settings.store import StoreSettings
 from gateway.store.responses import ResponseStore, not_found
-from gateway.store.settings import StoreSettings
 
 logger = logging.getLogger(__name__)
 

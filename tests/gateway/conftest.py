@@ -10,14 +10,19 @@ import pytest
 import uvicorn
 from transformers import AutoTokenizer
 
-from gateway.app import create_app
 from gateway.engines.protocol import ModelInfo, TokenizerSource
-from gateway.engines.scripted import ScriptedEngine
-from gateway.loading import load_pipeline
 from gateway.metrics import Metrics
+from gateway.model.dialect import choose_dialect
 from gateway.policy import Policy
+from gateway.prompt.adapt import Adapter
+from gateway.prompt.probe import Probe
+from gateway.prompt.template import ChatTemplate
+from gateway.server.app import create_app
+from gateway.server.run import load_pipeline
 from gateway.settings import Settings
-from tests.support import GRANITE, accepts, complete, user, wait_until
+from parsers.formats import FORMATS
+from tests.scripted_engine import ScriptedEngine
+from tests.support import GRANITE, accepts, complete, replanned, user, wait_until
 
 
 @pytest.fixture(scope="session")
@@ -44,9 +49,8 @@ class Gateway:
             return tokenizer.encode(output) if isinstance(output, str) else output
 
         self.engine = replace(pipeline.engine, script=script)
-        pipeline = replace(
-            pipeline, engine=self.engine, policy=settings.policy, metrics=Metrics("m")
-        )
+        pipeline = replanned(pipeline, policy=settings.policy)
+        pipeline = replace(pipeline, engine=self.engine, metrics=Metrics("m"))
         listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         self.client = openai.OpenAI(base_url=f"{self.url}/v1", api_key="none", max_retries=0)
@@ -89,3 +93,26 @@ def serve(pipeline, granite):
 @pytest.fixture(params=[False, True], ids=["whole", "streamed"])
 def stream(request):
     return request.param
+
+
+@pytest.fixture
+def with_template(pipeline, granite):
+    """Granite's pipeline under another template, without loading the tokenizer again."""
+
+    def build(source, name=None, reasoning=None, reference=granite):
+        template = ChatTemplate(reference, source)
+        dialect = choose_dialect(template, name, reasoning)
+        habits = Probe(template).habits(None if dialect.foreign else dialect.format)
+        adapter = Adapter(habits, dialect.format, dialect.thinking)
+        prompts = replace(pipeline.planner.prompts, template=template, adapter=adapter)
+        return replanned(pipeline, dialect=dialect, prompts=prompts)
+
+    return build
+
+
+@pytest.fixture(autouse=True)
+def _formats_restored():
+    before = dict(FORMATS)
+    yield
+    FORMATS.clear()
+    FORMATS.update(before)

@@ -4,13 +4,13 @@ import string
 
 import xgrammar
 
-from gateway.fragments import fragments
-from gateway.request import Tool
-from gateway.schemas import tool_schema
-from grammars.turn import Turn
+from grammars.cache import tool_grammars
+from grammars.schema.checked import parameters_schema
+from grammars.turn import TurnGrammar
 from parsers.description import words
 from parsers.events import Call
-from parsers.writer import to_json, write_calls
+from parsers.json_spelling import to_json
+from parsers.writer import write_calls
 from tests.parsers.reading import EVERY_FORMAT, usual_start
 
 # One format for each way of spelling arguments.
@@ -21,14 +21,14 @@ SYNTAXES = {
 
 
 def checked(parameters):
-    schema = tool_schema(Tool("f", "", parameters))
+    schema = parameters_schema(parameters)
     assert schema.problem is None
     return schema
 
 
 def turn(format, schemas, start=None, **options):
-    functions = fragments(schemas, format.spellings[0].arguments)
-    return Turn(format, start or usual_start(format), functions, **options)
+    functions = tool_grammars(schemas, format.spellings[0].arguments)
+    return TurnGrammar(format, start or usual_start(format), functions, **options)
 
 
 def written(format, arguments, name="f"):

@@ -6,8 +6,7 @@ import random
 import jsonschema_rs
 import pytest
 
-from gateway.request import Tool
-from gateway.schemas import tool_schema
+from grammars.schema.checked import parameters_schema
 from parsers.events import fold
 from tests.grammars.building import SYNTAXES, Sampler, turn, written
 from tests.parsers.reading import failures, read
@@ -81,12 +80,12 @@ def test_valid_values_pass_and_sampled_ones_are_valid_or_validated(format):
     passed = sampled = 0
     for _ in range(80):
         parameters, values = object_and_values(generator, 2)
-        schema = tool_schema(Tool("f", "", parameters))
+        schema = parameters_schema(parameters)
         if schema.problem:
             assert not any(jsonschema_rs.is_valid(parameters, value) for value in values)
             continue
         forced = turn(format, {"f": schema}, must_call=True, single_call=True)
-        tag, offered = forced.tag(), {"f": schema.normalised.shape}
+        tag, offered = forced.tag, {"f": schema.normalised.shape}
         for value in values:
             if schema.violation(json.dumps(value)) is None:
                 assert accepts(tag, written(format, value)), (parameters, value)

@@ -2,15 +2,16 @@
 
 import json
 import random
+from dataclasses import replace
 from decimal import Decimal
 
 import pytest
 
-from gateway.fragments import fragment
-from grammars.numbers import range_expression
+from grammars.arguments.numbers import range_expression
+from grammars.cache import value_grammar
 from grammars.rules import Rules
 from grammars.string_formats import FORMAT_PATTERNS, LOOSE_FORMATS
-from grammars.tag import tag_text
+from grammars.turn import tag_text
 from parsers.description import JsonArguments
 from parsers.events import fold
 from parsers.formats import HERMES
@@ -131,7 +132,7 @@ def test_keywords_that_the_grammar_holds(format):
     for keywords, good, bad in HELD:
         schema = with_value(keywords)
         assert not forced(format, schema).functions["f"].loose, keywords
-        tag = forced(format, schema).tag()
+        tag = forced(format, schema).tag
         for value in good + bad:
             fits = schema.violation(json.dumps({"a": value})) is None
             assert fits == any(value is one for one in good), (keywords, value)
@@ -143,26 +144,26 @@ def test_keywords_that_are_left_to_validation(format):
     for name, keywords, good, bad in LOOSE:
         schema = with_value(keywords)
         assert name in {keyword.name for keyword in forced(format, schema).functions["f"].loose}
-        assert accepts(forced(format, schema).tag(), written(format, {"a": good})), keywords
+        assert accepts(forced(format, schema).tag, written(format, {"a": good})), keywords
         assert schema.violation(json.dumps({"a": good})) is None
         assert schema.violation(json.dumps({"a": bad}))
 
 
 @every_syntax
 def test_an_unanchored_pattern_matches_anywhere(format):
-    tag = forced(format, with_value({**STR, "pattern": r"\d-\d"})).tag()
+    tag = forced(format, with_value({**STR, "pattern": r"\d-\d"})).tag
     assert accepts(tag, written(format, {"a": 'say "1-2"\nnow'}))
     assert not accepts(tag, written(format, {"a": "1 - 2"}))
 
 
 def test_keys_are_neither_repeated_nor_invented_and_any_spelling_of_json_passes():
-    tag = forced(HERMES, with_value(POINT)).tag()
+    tag = forced(HERMES, with_value(POINT)).tag
     call = hermes("f", {"a": {"y": 1}})
     assert accepts(tag, call.replace('{"y": 1}', json.dumps({"x": 0, "y": 1}, indent=4)))
     assert accepts(tag, call.replace('"y": 1', '"y":1,"x" : -0'))
     assert not accepts(tag, call.replace('"y": 1', '"y": 1, "y": 1'))
     assert not accepts(tag, call.replace('"y": 1', '"y": 1, "z": 1'))
-    tag = forced(HERMES, with_value({**STR, "maxLength": 2})).tag()
+    tag = forced(HERMES, with_value({**STR, "maxLength": 2})).tag
     assert accepts(tag, hermes("f", {"a": "@"}).replace("@", r"\u00e9\ud83e\uded6"))
     assert not accepts(tag, hermes("f", {"a": "@"}).replace("@", r"\ud83e"))
 
@@ -172,20 +173,20 @@ def test_a_wide_object_is_validated_and_its_second_attempt_is_exact():
     schema = checked({"properties": dict.fromkeys(keys, INT), "required": keys})
     first = forced(HERMES, schema)
     assert {keyword.name for keyword in first.functions["f"].loose} == {"properties", "required"}
-    assert accepts(first.tag(), hermes("f", dict.fromkeys(reversed(keys), 1)))
+    assert accepts(first.tag, hermes("f", dict.fromkeys(reversed(keys), 1)))
     assert schema.violation('{"key0": 1, "key0": 1}', unique_keys=True).keyword == "properties"
-    first.functions["f"] = fragment(schema, JsonArguments(), 0, tight=True)
-    assert accepts(first.tag(), hermes("f", dict.fromkeys(keys, 1)))
-    assert not accepts(first.tag(), hermes("f", dict.fromkeys(keys[:-1], 1)))
+    first = replace(first, functions={"f": value_grammar(schema, JsonArguments(), 0, tight=True)})
+    assert accepts(first.tag, hermes("f", dict.fromkeys(keys, 1)))
+    assert not accepts(first.tag, hermes("f", dict.fromkeys(keys[:-1], 1)))
 
 
 def test_a_long_max_length_is_validated_and_its_second_attempt_is_cut_to_fit():
     schema = with_value({**STR, "maxLength": 200})
     first = forced(HERMES, schema)
     assert [keyword.name for keyword in first.functions["f"].loose] == ["maxLength"]
-    assert accepts(first.tag(), hermes("f", {"a": "\n" * 200}))
-    first.functions["f"] = fragment(schema, JsonArguments(), 0, tight=True)
-    assert [accepts(first.tag(), hermes("f", {"a": "é" * n})) for n in (200, 201)] == [True, False]
+    assert accepts(first.tag, hermes("f", {"a": "\n" * 200}))
+    first = replace(first, functions={"f": value_grammar(schema, JsonArguments(), 0, tight=True)})
+    assert [accepts(first.tag, hermes("f", {"a": "é" * n})) for n in (200, 201)] == [True, False]
 
 
 @pytest.mark.parametrize("name", sorted(FORMAT_PATTERNS.keys() - LOOSE_FORMATS))
@@ -197,7 +198,7 @@ def test_a_format_admits_only_what_validates(name):
     )
     assert not forced(HERMES, schema).functions["f"].loose
     for _ in range(15):
-        (call,) = fold(read("".join(sampler.sample(forced(HERMES, schema).tag(), generator)))).calls
+        (call,) = fold(read("".join(sampler.sample(forced(HERMES, schema).tag, generator)))).calls
         assert schema.violation(call.arguments) is None, call
 
 

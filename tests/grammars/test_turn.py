@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from gateway.fragments import fragment
-from gateway.schemas import answer_schema
+from grammars.cache import value_grammar
 from grammars.rules import MAX_WHITESPACE
+from grammars.schema.checked import answer_schema
 from parsers.description import JsonArguments
 from parsers.formats import HERMES
 from parsers.thinking import THINK, turn_start
@@ -37,8 +37,8 @@ every_format = pytest.mark.parametrize("format", EVERY_FORMAT.values(), ids=EVER
     ],
 )
 def test_what_the_tags_accept(text, optional, forced):
-    assert accepts(turn(HERMES, SCHEMAS).tag(), text) == optional
-    assert accepts(turn(HERMES, SCHEMAS, must_call=True).tag(), text) == forced
+    assert accepts(turn(HERMES, SCHEMAS).tag, text) == optional
+    assert accepts(turn(HERMES, SCHEMAS, must_call=True).tag, text) == forced
 
 
 @pytest.mark.parametrize(
@@ -55,8 +55,8 @@ def test_what_the_tags_accept(text, optional, forced):
 )
 def test_reasoning_is_free(prompt, text, optional, forced):
     start = turn_start(THINK, prompt)
-    assert accepts(turn(HERMES, SCHEMAS, start).tag(), text) == optional
-    assert accepts(turn(HERMES, SCHEMAS, start, must_call=True).tag(), text) == forced
+    assert accepts(turn(HERMES, SCHEMAS, start).tag, text) == optional
+    assert accepts(turn(HERMES, SCHEMAS, start, must_call=True).tag, text) == forced
 
 
 @every_format
@@ -66,10 +66,10 @@ def test_a_forced_call_has_an_offered_name_and_may_be_held_to_one(format):
     two = one[: len(one) - after] + spelling.separator + one[before:]
     parallel = turn(format, SCHEMAS, must_call=True)
     single = replace(parallel, single_call=True)
-    assert (accepts(single.tag(), one), accepts(single.tag(), two)) == (True, False)
-    assert accepts(parallel.tag(), two) != format.single_call
-    assert not accepts(parallel.tag(), written(format, {}, "other"))
-    assert not accepts(parallel.tag(), "No.")
+    assert (accepts(single.tag, one), accepts(single.tag, two)) == (True, False)
+    assert accepts(parallel.tag, two) != format.single_call
+    assert not accepts(parallel.tag, written(format, {}, "other"))
+    assert not accepts(parallel.tag, "No.")
 
 
 @every_format
@@ -84,17 +84,17 @@ def test_a_call_can_be_taken_up_after_its_name(format, must_call):
 
 @every_format
 def test_with_no_tool_to_call_openers_are_banned(format):
-    tag = turn(format, {}).tag()
+    tag = turn(format, {}).tag
     assert accepts(tag, "1 < 2, says the <tool>.")
     assert not any(accepts(tag, f"Sure. {opener}") for opener in format.openers)
 
 
 @every_format
 def test_a_structured_answer_or_calls_but_no_prose(format):
-    answer = fragment(answer_schema(WEATHER_SCHEMA), JsonArguments(), 0)
+    answer = value_grammar(answer_schema(WEATHER_SCHEMA), JsonArguments(), 0)
     both = turn(format, SCHEMAS, answer=answer)
     wrapper = both.start.thinking.answer
-    assert accepts(both.tag(), written(format, OSLO, "get_weather"))
-    assert accepts(both.tag(), f'{wrapper.open}{{"unit": "c", "city": "Oslo"}}{wrapper.close}')
-    assert not accepts(both.tag(), '{"city": "Oslo"}')
-    assert not accepts(both.tag(), f"Looking. {written(format, OSLO, 'get_weather')}")
+    assert accepts(both.tag, written(format, OSLO, "get_weather"))
+    assert accepts(both.tag, f'{wrapper.open}{{"unit": "c", "city": "Oslo"}}{wrapper.close}')
+    assert not accepts(both.tag, '{"city": "Oslo"}')
+    assert not accepts(both.tag, f"Looking. {written(format, OSLO, 'get_weather')}")

@@ -8,14 +8,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gateway.commands.parse import parse_record
+from gateway.cli.parse import parse_record
 from grammars.calls import call_opening
+from grammars.schema.normalise import parameters_shape
 from parsers.description import GemmaArguments, TaggedArguments, words
 from parsers.events import Call, fold
 from parsers.formats import HERMES
-from parsers.normalise import parameters_shape
+from parsers.json_spelling import to_json
 from parsers.reader import Reader
-from parsers.writer import to_json, write_calls
+from parsers.writer import write_calls
 from tests.grammars.building import Sampler, checked, turn, written
 from tests.parsers.fixtures import FIXTURES
 from tests.parsers.reading import EVERY_FORMAT, failures, read, streamed_arguments, usual_start
@@ -79,16 +80,15 @@ def test_known_kinds_of_fault(case):
 
 @every_format
 def test_the_familys_own_spellings_are_read_and_accepted(format):
-    tags = [turn(format, SCHEMAS, must_call=must).tag() for must in (False, True)]
+    tags = [turn(format, SCHEMAS, must_call=must).tag for must in (False, True)]
+    picky = dict.fromkeys(NAMES, checked({"properties": {"a": {"const": "y"}, "n": {}}}))
+    picky_tags = [turn(format, picky, must_call=must).tag for must in (False, True)]
     for output in FIXTURES[format.names[0]]:
         expected = [("f", {"a": "x"}), ("g", {"n": 1})][: 1 + ("1" in output)]
         answer = fold(read(output, 1, format=format, offered=OFFERED))
         assert (answer.content, as_values(answer.calls)) == ("", expected)
         assert [accepts(tag, output) for tag in tags] == [True, True]
-        for wrong in (output.replace("x", "5").replace('"5"', "5"), output.replace("1", "true")):
-            read_back = fold(read(wrong, format=format, offered=OFFERED)).calls
-            if any(SCHEMAS["f"].violation(call.arguments) for call in read_back):
-                assert [accepts(tag, wrong) for tag in tags] == [False, False]
+        assert [accepts(tag, output) for tag in picky_tags] == [False, False]
 
 
 @every_format
@@ -101,8 +101,8 @@ def test_written_calls_are_accepted_and_read_back(format, data):
     answer = fold(events)
     assert (answer.content, as_values(answer.calls)) == ("", as_values(calls))
     assert streamed_arguments(events) == [call.arguments for call in answer.calls]
-    assert accepts(turn(format, SCHEMAS, must_call=True).tag(), output)
-    assert accepts(turn(format, SCHEMAS).tag(), output)
+    assert accepts(turn(format, SCHEMAS, must_call=True).tag, output)
+    assert accepts(turn(format, SCHEMAS).tag, output)
     for length in range(0, len(output), 1 + len(output) // 5):
         cut = fold(read(output[:length], cut=True, format=format, offered=OFFERED))
         assert (cut.content.strip(), cut.calls) == ("", answer.calls[: len(cut.calls)])
@@ -143,7 +143,7 @@ def test_a_cut_leaves_no_markup_and_invents_no_call(format):
 @every_format
 def test_text_sampled_from_the_grammar_is_read_as_valid_calls(format):
     sampler, generator = Sampler(format), random.Random(0)
-    tag = turn(format, SCHEMAS, must_call=True).tag()
+    tag = turn(format, SCHEMAS, must_call=True).tag
     outputs = list(filter(None, (sampler.sample(tag, generator) for _ in range(12))))
     assert len(outputs) >= 6
     for tokens in outputs:
@@ -158,7 +158,7 @@ def test_whatever_reads_as_a_call_amid_sampled_text_is_valid(format):
     openings = [call_opening(spelling, "f") for spelling in format.spellings]
     sampler, generator = Sampler(format, [*openings, *format.openers]), random.Random(0)
     count = checked({"properties": {"n": {"type": "integer"}}, "required": ["n"]})
-    tag, calls = turn(format, dict.fromkeys(NAMES, count)).tag(), []
+    tag, calls = turn(format, dict.fromkeys(NAMES, count)).tag, []
     for _ in range(40):
         output = "".join(sampler.sample(tag, generator, end_chance=0.15) or ())
         events = read(output, format=format, offered=OFFERED)
@@ -170,7 +170,7 @@ def test_whatever_reads_as_a_call_amid_sampled_text_is_valid(format):
 @pytest.mark.parametrize("before", ["", "<|python_tag|>", "Sure. <|python_tag|>"])
 @pytest.mark.parametrize("separator", ["", "; ", "\n", ";\n", "<|python_tag|>"])
 def test_a_call_that_follows_another_with_no_marker_is_held_too(before, separator):
-    tag = turn(EVERY_FORMAT["llama3_json"], SCHEMAS).tag()
+    tag = turn(EVERY_FORMAT["llama3_json"], SCHEMAS).tag
     call = '{"name": "f", "parameters": {"n": 1}}'
     start = before + call + separator
     assert accepts(tag, start + call)
@@ -189,7 +189,7 @@ def test_arguments_stream_as_they_come(format, key):
 
 @every_format
 def test_answers_that_look_like_calls_are_text_and_stay_possible(format):
-    tag = turn(format, SCHEMAS).tag()
+    tag = turn(format, SCHEMAS).tag
     for output in (
         '{"name": "Grey heron", "arguments": {"a": 5}}',
         '{"name": "f", "price": 3}',
@@ -240,7 +240,7 @@ def test_a_values_own_closer_is_part_of_it_in_running_text(name):
     assert as_values(fold(read(output, 1, format=format, offered=OFFERED)).calls) == [
         ("f", arguments)
     ]
-    assert accepts(turn(format, SCHEMAS).tag(), output) == isinstance(syntax, TaggedArguments)
+    assert accepts(turn(format, SCHEMAS).tag, output) == isinstance(syntax, TaggedArguments)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Required
 from pydantic import BeforeValidator, Field
 from typing_extensions import TypedDict
 
-from gateway.api.fields import (
+from gateway.api.common.fields import (
     Content,
     Fields,
     GenerationBody,
@@ -13,17 +13,17 @@ from gateway.api.fields import (
     TokenLimit,
     ToolName,
     TopLogprobs,
+    by_type,
 )
-from gateway.api.openai_shapes import (
+from gateway.api.common.openai import (
     AnswerSchema,
     FreeText,
     FunctionDefinition,
-    Grammar,
+    GrammarDefinition,
     PlainAnswer,
 )
-from gateway.api.unions import by_type
 from gateway.request import AnswerFormat, CustomInput, Tool
-from parsers.writer import to_json
+from parsers.json_spelling import to_json
 
 
 def _object_as_text(arguments: object) -> object:
@@ -75,7 +75,7 @@ class ChatFunctionTool(Fields):
 
 class ChatGrammar(Fields):
     type: Literal["grammar"]
-    grammar: Grammar
+    grammar: GrammarDefinition
 
     def to_input(self) -> CustomInput:
         return self.grammar.to_input()

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import orjson
 
 from gateway.api.chat.body import ChatBody
-from gateway.api.fields import Json
-from gateway.api.openai_shapes import token_logprobs
-from gateway.api.wire import Steps, new_id, server_event
+from gateway.api.common.openai import token_logprobs
+from gateway.api.common.wire import Steps, new_id, server_event
+from gateway.output import Step, TokenLogprob, Usage
 from gateway.request import Request
-from gateway.steps import Step, TokenLogprob, Usage
 from parsers.events import Arguments, CallStart, Reasoning, Text, fold
+from parsers.json_spelling import Json
 
 
 @dataclass(slots=True)

@@ -4,9 +4,8 @@ from itertools import starmap
 from typing import Any
 
 from gateway.api.chat.body import ChatBody, ChatMessage
-from gateway.api.fields import text_of
-from gateway.api.refusals import refuse_unsupported, unsupported
-from gateway.api.tools import distinct
+from gateway.api.common.fields import distinct, text_of
+from gateway.api.common.unsupported import refuse_unsupported, unsupported
 from gateway.errors import RequestError
 from gateway.request import Message, PastCall, Request, Tool, ToolChoice
 

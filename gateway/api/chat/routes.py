@@ -8,10 +8,10 @@ from fastapi import APIRouter, Request, Response
 from gateway.api.chat.body import ChatBody
 from gateway.api.chat.reply import ChatReply
 from gateway.api.chat.request import to_request
+from gateway.api.common.errors import OPENAI_ERRORS
+from gateway.api.common.exchange import Exchange, Reply
+from gateway.api.common.read_body import read_body, takes
 from gateway.api.models import served_name
-from gateway.api.openai_errors import OPENAI_ERRORS
-from gateway.api.openapi import takes
-from gateway.api.transport import Exchange, Reply, read_body
 from gateway.pipeline import Pipeline
 
 

@@ -4,17 +4,18 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-from gateway.api.fields import (
+from gateway.api.common.fields import (
     Content,
     Fields,
     GenerationBody,
-    Json,
     OtherType,
     StopStrings,
     TokenLimit,
     ToolName,
+    by_type,
+    or_text,
 )
-from gateway.api.unions import by_type, or_text
+from parsers.json_spelling import Json
 
 
 class TextBlock(BaseModel):
@@ -49,7 +50,7 @@ Block = Annotated[
 ]
 
 
-class Turn(BaseModel):
+class MessageParam(BaseModel):
     role: Literal["user", "assistant", "system"]
     content: Annotated[str | list[Block], or_text(list[Block])]
     # Declared only so that they can be refused.
@@ -66,13 +67,13 @@ class ClientTool(Fields):
     strict: bool = False
 
 
-class Choice(Fields):
+class ToolChoiceParam(Fields):
     type: Literal["auto", "any", "tool", "none"] = "auto"
     name: str | None = None
     disable_parallel_tool_use: bool = False
 
 
-class Thinking(Fields):
+class ThinkingParam(Fields):
     type: Literal["enabled", "adaptive", "between_tools", "disabled"]
     budget_tokens: int | None = None
     display: str | None = None
@@ -94,15 +95,15 @@ class Thread(Fields):
 
 
 class MessagesBody(GenerationBody):
-    messages: list[Turn] = Field(min_length=1)
+    messages: list[MessageParam] = Field(min_length=1)
     system: Content = None
     max_tokens: TokenLimit | None = None
     tools: list[Annotated[ClientTool | OtherType, by_type(ClientTool, other=OtherType)]] = Field(
         default_factory=list
     )
-    tool_choice: Choice = Field(default_factory=Choice)
+    tool_choice: ToolChoiceParam = Field(default_factory=ToolChoiceParam)
     stop_sequences: StopStrings = Field(default_factory=list)
-    thinking: Thinking | None = None
+    thinking: ThinkingParam | None = None
     output_config: OutputConfig = Field(default_factory=OutputConfig)
     # Where `output_config.format` was while it was in beta.
     output_format: OutputFormat | None = None

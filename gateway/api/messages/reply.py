@@ -4,11 +4,11 @@ from collections.abc import AsyncGenerator
 
 import orjson
 
-from gateway.api.blocks import Block, Blocks
-from gateway.api.fields import Json
+from gateway.api.common.blocks import Block, Blocks
+from gateway.api.common.wire import Steps, named_event, new_id
 from gateway.api.messages.body import MessagesBody
-from gateway.api.wire import Steps, named_event, new_id
-from gateway.steps import Step, Usage
+from gateway.output import Step, Usage
+from parsers.json_spelling import Json
 
 _STOP_REASONS = {"stop": "end_turn", "length": "max_tokens", "tool_calls": "tool_use"}
 _DELTAS = {

@@ -1,22 +1,20 @@
 """A Messages body as a `Request`."""
 
-from gateway.api.fields import OtherType, text_of
-from gateway.api.ignored import cannot_force
+from gateway.api.common.fields import OtherType, distinct, text_of
+from gateway.api.common.transcript import Transcript
+from gateway.api.common.unsupported import cannot_force, refuse_unsupported, unsupported
 from gateway.api.messages.body import (
     ClientTool,
+    MessageParam,
     MessagesBody,
     TextBlock,
     ThinkingBlock,
     ToolResultBlock,
     ToolUseBlock,
-    Turn,
 )
-from gateway.api.refusals import refuse_unsupported, unsupported
-from gateway.api.tools import distinct
-from gateway.api.transcript import Transcript
 from gateway.errors import RequestError
 from gateway.request import AnswerFormat, PastCall, Request, Tool, ToolChoice
-from parsers.writer import to_json
+from parsers.json_spelling import to_json
 
 
 def to_request(body: MessagesBody, model: str) -> Request:
@@ -69,7 +67,7 @@ def ignored(body: MessagesBody) -> list[str]:
     return _hosted(body) + [name for name, wished in wishes.items() if wished]
 
 
-def _add(turn: Turn, field: str, transcript: Transcript) -> None:
+def _add(turn: MessageParam, field: str, transcript: Transcript) -> None:
     if turn.output_config:
         raise unsupported(f"{field}.output_config")
     if isinstance(turn.content, str):

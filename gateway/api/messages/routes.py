@@ -5,16 +5,16 @@ from functools import partial
 
 from fastapi import APIRouter, Request, Response
 
-from gateway.api.fields import Json
-from gateway.api.ignored import report_ignored
+from gateway.api.common.errors import ANTHROPIC_ERRORS
+from gateway.api.common.exchange import Exchange, Reply
+from gateway.api.common.read_body import read_body, takes
+from gateway.api.common.unsupported import report_ignored
 from gateway.api.messages.body import MessagesBody
-from gateway.api.messages.errors import ANTHROPIC_ERRORS
 from gateway.api.messages.reply import MessageReply
 from gateway.api.messages.request import ignored, refuse_prefill, to_request
 from gateway.api.models import served_name
-from gateway.api.openapi import takes
-from gateway.api.transport import Exchange, Reply, read_body
 from gateway.pipeline import Pipeline
+from parsers.json_spelling import Json
 
 
 def message_routes(pipeline: Pipeline, model_names: Sequence[str]) -> APIRouter:

@@ -4,32 +4,32 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, BeforeValidator, Field
 
-from gateway.api.fields import (
+from gateway.api.common.fields import (
     Content,
     Fields,
     GenerationBody,
-    Json,
     OtherType,
     TokenLimit,
     ToolName,
     TopLogprobs,
+    by_type,
 )
-from gateway.api.openai_shapes import (
+from gateway.api.common.openai import (
     AnswerSchema,
     FreeText,
     FunctionDefinition,
-    Grammar,
+    GrammarDefinition,
     PlainAnswer,
 )
-from gateway.api.unions import by_type
 from gateway.request import Tool
+from parsers.json_spelling import Json
 
 
 class FunctionTool(FunctionDefinition):
     type: Literal["function"] = "function"
 
 
-class GrammarFormat(Grammar):
+class GrammarFormat(GrammarDefinition):
     type: Literal["grammar"]
 
 

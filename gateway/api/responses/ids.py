@@ -1,6 +1,6 @@
 """An item's id holds its response's, so a reference to it needs no index of its own."""
 
-from gateway.api.wire import new_id
+from gateway.api.common.wire import new_id
 
 _PREFIX = "resp_"
 

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from gateway.api.blocks import Block
-from gateway.api.fields import Json
+from gateway.api.common.blocks import Block
+from gateway.api.common.wire import new_id
 from gateway.api.responses.ids import item_id
 from gateway.api.responses.toolbox import Entry
-from gateway.api.wire import new_id
+from parsers.json_spelling import Json
 
 Event = tuple[str, Json]
 

@@ -6,18 +6,19 @@ from collections.abc import AsyncGenerator
 import orjson
 from pydantic_core import to_json
 
-from gateway.api.blocks import Blocks
-from gateway.api.fields import Json, OtherType
-from gateway.api.openai_errors import error_body
-from gateway.api.openai_shapes import token_logprobs
+from gateway.api.common.blocks import Blocks
+from gateway.api.common.errors import error_body
+from gateway.api.common.fields import OtherType
+from gateway.api.common.openai import token_logprobs
+from gateway.api.common.wire import Steps, named_event
 from gateway.api.responses.body import ResponsesBody
+from gateway.api.responses.history import StoredHistory
 from gateway.api.responses.ids import new_response_id
 from gateway.api.responses.items import Event, OutputItem
-from gateway.api.responses.memory import Memory
 from gateway.api.responses.request import Translation
-from gateway.api.wire import Steps, named_event
 from gateway.errors import RequestError
-from gateway.steps import Step, TokenLogprob, Usage
+from gateway.output import Step, TokenLogprob, Usage
+from parsers.json_spelling import Json
 
 _ECHOED = (
     *("instructions", "previous_response_id", "tool_choice", "parallel_tool_calls", "text"),
@@ -26,18 +27,18 @@ _ECHOED = (
 
 
 class ResponseReply:
-    def __init__(self, translation: Translation, memory: Memory) -> None:
+    def __init__(self, translation: Translation, history: StoredHistory) -> None:
         self._id = new_response_id()
         self._translation = translation
-        self._memory = memory
+        self._history = history
         self._head = {
             "id": self._id,
             "object": "response",
             "created_at": int(time.time()),
             "model": translation.request.model,
-            "store": memory.stores,
+            "store": history.stores,
             "truncation": "disabled",
-            **_echo(memory.body),
+            **_echo(history.body),
         }
         self._blocks = Blocks()
         self._item: OutputItem
@@ -108,7 +109,7 @@ class ResponseReply:
         else:
             ending = {"incomplete_details": {"reason": "max_output_tokens"}}
         response = self._snapshot(usage=_usage(usage), **ending)
-        await self._memory.keep(self._id, self._output, response)
+        await self._history.keep(self._id, self._output, response)
         return response
 
     def _snapshot(self, **fields: object) -> bytes:

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from gateway.api.fields import text_of
-from gateway.api.refusals import refuse_unsupported
+from gateway.api.common.fields import text_of
+from gateway.api.common.transcript import Transcript
+from gateway.api.common.unsupported import refuse_unsupported
 from gateway.api.responses.body import (
     CustomCallItem,
     FunctionCallItem,
@@ -17,7 +18,6 @@ from gateway.api.responses.body import (
     ToolsItem,
 )
 from gateway.api.responses.toolbox import Toolbox, flat_name
-from gateway.api.transcript import Transcript
 from gateway.errors import RequestError
 from gateway.request import PastCall, Request
 

@@ -5,19 +5,18 @@ from functools import partial
 
 from fastapi import APIRouter, Request, Response
 
-from gateway.api.fields import Json
-from gateway.api.ignored import report_ignored
+from gateway.api.common.errors import OPENAI_ERRORS, ErrorShape
+from gateway.api.common.exchange import Exchange, Reply, presented_key
+from gateway.api.common.read_body import read_body, takes
+from gateway.api.common.unsupported import report_ignored, unsupported
 from gateway.api.models import served_name
-from gateway.api.openai_errors import OPENAI_ERRORS
-from gateway.api.openapi import takes
-from gateway.api.refusals import unsupported
 from gateway.api.responses.body import ResponsesBody
-from gateway.api.responses.memory import Memory
+from gateway.api.responses.history import StoredHistory
 from gateway.api.responses.reply import ResponseReply
 from gateway.api.responses.request import Translation, translate
-from gateway.api.transport import ErrorShape, Exchange, Reply, presented_key, read_body
 from gateway.pipeline import Pipeline
 from gateway.store.worker import StoreWorker
+from parsers.json_spelling import Json
 
 
 def response_routes(
@@ -26,11 +25,11 @@ def response_routes(
     router = APIRouter(lifespan=worker.lifespan)
     report = partial(pipeline.metrics.count_request, "responses")
 
-    async def read(http: Request) -> tuple[Memory, Translation]:
+    async def read(http: Request) -> tuple[StoredHistory, Translation]:
         body = await read_body(http, ResponsesBody)
         model = served_name(body.model, model_names)
-        memory = Memory(worker, presented_key(http.headers), body)
-        return memory, translate(body, await memory.recall(), model)
+        history = StoredHistory(worker, presented_key(http.headers), body)
+        return history, translate(body, await history.recall(), model)
 
     @router.post("/v1/responses", openapi_extra=takes(ResponsesBody))
     async def create_response() -> Response:
@@ -38,10 +37,10 @@ def response_routes(
 
         async def begin(http: Request) -> Reply:
             nonlocal reply
-            memory, translation = await read(http)
-            reply = ResponseReply(translation, memory)
+            history, translation = await read(http)
+            reply = ResponseReply(translation, history)
             steps, headers = pipeline.run(translation.request), report_ignored(translation.ignored)
-            return Reply(steps, reply.write, memory.body.stream, headers)
+            return Reply(steps, reply.write, history.body.stream, headers)
 
         errors = ErrorShape(OPENAI_ERRORS.response, lambda error: reply.failure(error))
         return Exchange(begin, errors, report)

@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from gateway.api.fields import OtherType
-from gateway.api.ignored import cannot_force
+from gateway.api.common.fields import OtherType, distinct
+from gateway.api.common.unsupported import cannot_force
 from gateway.api.responses.body import AnyTool, Namespace
-from gateway.api.tools import distinct
 from gateway.errors import RequestError
 from gateway.request import Tool, ToolChoice
 

@@ -9,7 +9,7 @@ from anthropic.types import RawMessageStreamEvent
 from openai.types.responses import ResponseStreamEvent
 from pydantic import TypeAdapter
 
-from gateway.steps import Step, Usage
+from gateway.output import Step, Usage
 from tests.support import OSLO, WEATHER_SCHEMA, hermes, user
 
 ABOUT = {"name": "get_weather", "description": "Get the weather in a city."}

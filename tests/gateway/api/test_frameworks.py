@@ -19,7 +19,7 @@ from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
 from pydantic_ai.providers.anthropic import AnthropicProvider
 from pydantic_ai.providers.openai import OpenAIProvider
 
-from gateway.store.settings import StoreSettings
+from gateway.settings.store import StoreSettings
 from tests.gateway.api.support import CALL, LIMA, MESSAGES_TOOL, claude_client
 from tests.support import OSLO, hermes, user
 

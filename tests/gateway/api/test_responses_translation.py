@@ -1,7 +1,7 @@
 """Responses bodies as requests, and hand-made steps as responses."""
 
 from gateway.api.responses.body import ResponsesBody
-from gateway.api.responses.memory import Memory
+from gateway.api.responses.history import StoredHistory
 from gateway.api.responses.reply import ResponseReply
 from gateway.api.responses.request import translate
 from gateway.errors import RequestError
@@ -20,7 +20,7 @@ def request_of(**fields):
 
 def new_reply():
     body = ResponsesBody.model_validate({"input": "Hi", "stream": True, "tools": [SQL]})
-    return ResponseReply(translate(body, [], "m"), Memory(StoreWorker(None), "", body))
+    return ResponseReply(translate(body, [], "m"), StoredHistory(StoreWorker(None), "", body))
 
 
 def events_of(events, finish="stop"):

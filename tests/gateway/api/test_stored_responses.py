@@ -6,7 +6,7 @@ from pathlib import Path
 import openai
 import pytest
 
-from gateway.store.settings import StoreSettings
+from gateway.settings.store import StoreSettings
 from tests.gateway.api.support import CALL, RESPONSES_TOOL, post, post_response, response_events
 from tests.support import user
 

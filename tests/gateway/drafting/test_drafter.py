@@ -10,11 +10,12 @@ from gateway.drafting.brief import Brief, focus_of
 from gateway.drafting.drafter import MAX_DRAFT_TOKENS, Drafter
 from gateway.drafting.step_cost import StepCost
 from gateway.drafting.toolkit import write_toolkit
+from gateway.planning.schema_checks import tool_schema
 from gateway.request import Message, Tool
-from gateway.schemas import tool_schema
 from parsers.events import Call
 from parsers.formats import HERMES
-from parsers.writer import to_json, write_calls
+from parsers.json_spelling import to_json
+from parsers.writer import write_calls
 from tests.parsers.reading import EVERY_FORMAT
 from tests.support import WEATHER_SCHEMA, hermes
 
@@ -44,7 +45,7 @@ every_format = pytest.mark.parametrize("format", EVERY_FORMAT.values(), ids=EVER
 @pytest.fixture
 def play(pipeline):
     """Returns the turn's tokens, the steps that it takes, and the tokens drafted in vain."""
-    tokenizer = pipeline.prompts.tokenizer
+    tokenizer = pipeline.planner.prompts.tokenizer
 
     def play(turn, question=QUESTION, format=HERMES, tools=TOOLS, step_cost=25, written=0):
         schemas = {tool.name: tool_schema(tool) for tool in tools}

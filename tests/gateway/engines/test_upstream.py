@@ -11,7 +11,7 @@ from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse, Response, StreamingResponse
 from transformers import AutoTokenizer
 
-from gateway.commands.serve import parse_serve_arguments
+from gateway.cli.serve import parse_serve_arguments
 from gateway.engines.protocol import Delta, Logprobs, Sampling
 from gateway.errors import RequestError, StartupError
 from tests.serving import free_port, in_thread

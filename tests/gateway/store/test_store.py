@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from gateway.errors import RequestError, StartupError
+from gateway.settings.store import StoreSettings, add_store_arguments, read_store_settings
 from gateway.store.database import FILE_NAME
 from gateway.store.responses import Record, ResponseStore
-from gateway.store.settings import StoreSettings, add_store_arguments, read_store_settings
 
 DAY = 86_400
 

@@ -1,0 +1,1 @@
+"""What the APIs share: reading a body, sending a reply, and common fields and errors."""

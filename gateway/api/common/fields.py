@@ -1,0 +1,139 @@
+"""What the bodies of all three APIs have in common."""
+
+from collections.abc import Iterable
+from functools import reduce
+from operator import or_
+from typing import Annotated, Any, get_args
+
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator, TypeAdapter, model_validator
+from pydantic_core import PydanticCustomError
+
+from gateway.errors import RequestError
+from gateway.request import Tool
+from parsers.json_spelling import Json
+
+ToolName = Annotated[str, Field(min_length=1, max_length=256, pattern=r"^[^\x00-\x1f]*$")]
+StopStrings = Annotated[list[Annotated[str, Field(max_length=1024)]], Field(max_length=64)]
+TokenLimit = Annotated[int, Field(ge=1)]
+TopLogprobs = Annotated[int, Field(ge=0, le=20)]
+# Checked by `text_of`, which spares a long history a model for each of its parts.
+Content = Annotated[Any, Field(description="A string, or a list of text parts.")]
+
+_TEXT_TYPES = ("text", "input_text", "output_text", "reasoning_text", "summary_text")
+_TEXT_KEYS = {**dict.fromkeys(_TEXT_TYPES, "text"), "refusal": "refusal"}
+
+
+class Fields(BaseModel):
+    """A JSON object in which null means absent."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, data: object) -> object:
+        if isinstance(data, dict) and None in data.values():
+            return {key: value for key, value in data.items() if value is not None}
+        return data
+
+
+class OtherType(Fields):
+    """A tool or a block of a type that we do not read."""
+
+    type: str
+    name: str | None = None
+
+
+class SamplingFields(Fields):
+    temperature: float | None = Field(default=None, ge=0, le=2)
+    top_p: float | None = Field(default=None, gt=0, le=1)
+    top_k: int | None = Field(default=None, ge=-1, lt=2**31)
+    min_p: float | None = Field(default=None, ge=0, le=1)
+    presence_penalty: float | None = Field(default=None, ge=-2, le=2)
+    frequency_penalty: float | None = Field(default=None, ge=-2, le=2)
+    repetition_penalty: float | None = Field(default=None, gt=0)
+    logit_bias: (
+        dict[Annotated[int, Field(ge=0)], Annotated[float, Field(ge=-100, le=100)]] | None
+    ) = None
+    seed: int | None = None
+    ignore_eos: bool | None = None
+
+
+class GenerationBody(SamplingFields):
+    model_config = ConfigDict(extra="allow")
+
+    model: str | None = None
+    stream: bool = False
+    chat_template_kwargs: Json = Field(default_factory=dict)
+
+    def sampling(self, max_tokens: int | None, logprobs: int | None = None) -> Json:
+        values = {name: getattr(self, name) for name in SamplingFields.model_fields}
+        values |= {"max_tokens": max_tokens, "logprobs": logprobs}
+        return {name: value for name, value in values.items() if value is not None}
+
+    def template_kwargs(self, effort: str | None, thinking: bool | None = None) -> Json:
+        if thinking is None and effort:
+            thinking = effort != "none"
+        # Templates differ in what they call the switch.
+        values = {"enable_thinking": thinking, "thinking": thinking, "reasoning_effort": effort}
+        given = {name: value for name, value in values.items() if value is not None}
+        return given | self.chat_template_kwargs
+
+
+def text_of(content: object, field: str) -> str:
+    if isinstance(content, str):
+        return content
+    if content is None:
+        return ""
+    if not isinstance(content, list):
+        raise RequestError(f"{field} must be a string or a list of parts.", param=field)
+    return "\n".join([_part_text(part, f"{field}[{i}]") for i, part in enumerate(content)])
+
+
+def _part_text(part: object, field: str) -> str:
+    if not isinstance(part, dict) or not isinstance(kind := part.get("type"), str):
+        raise RequestError(f"{field} must be an object with a type.", param=field)
+    if kind not in _TEXT_KEYS:
+        message = f"{field} is of type {kind!r}, but only text is supported."
+        raise RequestError(message, param=field, code="unsupported_content")
+    key = _TEXT_KEYS[kind]
+    if not isinstance(text := part.get(key), str):
+        raise RequestError(f"{field}.{key} is required, as a string.", param=f"{field}.{key}")
+    return text
+
+
+def distinct(tools_with_fields: Iterable[tuple[Tool, str]]) -> tuple[Tool, ...]:
+    tools: dict[str, Tool] = {}
+    for tool, field in tools_with_fields:
+        if tool.name in tools:
+            raise RequestError(f"Two tools are named {tool.name!r}.", param=f"{field}.name")
+        tools[tool.name] = tool
+    return tuple(tools.values())
+
+
+def by_type(*models: type[BaseModel], other: type[BaseModel] | None = None) -> PlainValidator:
+    """Unlike pydantic's own unions, this keeps the tag out of the path of a faulty field.
+
+    An object with no `type` is read as the first model, and one of an unknown type as `other`.
+    """
+    by_tag = {
+        tag: model for model in models for tag in get_args(model.model_fields["type"].annotation)
+    }
+    expected = ", ".join(map(repr, by_tag))
+
+    def read(data: object) -> BaseModel:
+        tag = data.get("type") if isinstance(data, dict) else None
+        if model := by_tag.get(tag, other) if isinstance(tag, str) else models[0]:
+            return model.model_validate(data)
+        message = "The type {tag} is not supported; use one of {expected}"
+        raise PydanticCustomError("type", message, {"expected": expected, "tag": repr(tag)})
+
+    return PlainValidator(read, json_schema_input_type=reduce(or_, models))
+
+
+def or_text(other: Any) -> PlainValidator:
+    """A string or else `other`, with a fault reported as `other` finds it."""
+    validate = TypeAdapter(other).validate_python
+    return PlainValidator(
+        lambda data: data if isinstance(data, str) else validate(data),
+        json_schema_input_type=str | other,
+    )

@@ -1,0 +1,91 @@
+"""Reading a bounded JSON body. FastAPI does not read it, and so has to be told what it holds."""
+
+import asyncio
+import codecs
+from contextlib import aclosing
+from typing import TypeVar
+
+import pydantic
+import pydantic_core
+from pydantic.json_schema import models_json_schema
+from starlette.requests import Request
+
+from gateway.api.common.capacity import Share
+from gateway.errors import RequestError
+from parsers.json_spelling import Json
+
+MAX_BODY_BYTES = 32 * 2**20
+# A value can take three bytes in the body and a hundred once it is parsed.
+MAX_BODY_VALUES = 250_000
+# Reading a larger one would hold up other clients' streams for milliseconds.
+_LARGE_BODY_BYTES = 2**19
+_REFERENCE = "#/components/schemas/{model}"
+
+
+Body = TypeVar("Body", bound=pydantic.BaseModel)
+
+
+async def read_body(request: Request, model: type[Body]) -> Body:
+    # Browsers send other types across origins unasked, so any page could drive a local server.
+    if request.headers.get("content-type", "").split(";")[0].strip().lower() != "application/json":
+        raise RequestError("Send the header Content-Type: application/json.", status=415)
+    body = await _receive_body(request)
+    if len(body) > _LARGE_BODY_BYTES:
+        return await asyncio.to_thread(parse_body, body, model)
+    return parse_body(body, model)
+
+
+def parse_body(body: bytes, model: type[Body]) -> Body:
+    if has_too_many_values(body):
+        raise RequestError(f"The body holds more than {MAX_BODY_VALUES:,} JSON values.", status=413)
+    try:
+        data = pydantic_core.from_json(body.removeprefix(codecs.BOM_UTF8), allow_inf_nan=False)
+    except ValueError as error:
+        raise RequestError(f"The body is not valid JSON in UTF-8: {error}.") from error
+    try:
+        return model.model_validate(data)
+    except pydantic.ValidationError as error:
+        first = error.errors()[0]
+        parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in first["loc"])
+        field = "".join(parts).removeprefix(".")
+        is_no_object = first["type"] in ("model_type", "dict_type")
+        problem = "Input should be an object" if is_no_object else first["msg"]
+        raise RequestError(f"{field or 'The body'}: {problem}.", param=field or None) from error
+
+
+async def _receive_body(request: Request) -> bytes:
+    share: Share = request.state.share
+    declared = int(request.headers.get("content-length", 0))
+    chunks: list[bytes] = []
+    async with aclosing(request.stream()) as stream:
+        while max(declared, share.body_bytes) <= MAX_BODY_BYTES:
+            if (chunk := await anext(stream, None)) is None:
+                return b"".join(chunks)
+            share.take(body_bytes=len(chunk))
+            chunks.append(chunk)
+    raise RequestError(f"The body is larger than {MAX_BODY_BYTES >> 20} MiB.", status=413)
+
+
+def has_too_many_values(body: bytes) -> bool:
+    """Judged without parsing: outside strings, a comma or an opening bracket leads each value."""
+    if len(body) <= MAX_BODY_VALUES or _leading_marks(body) <= MAX_BODY_VALUES:
+        return False
+    unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
+    # At most, each value is a string under a key.
+    if unescaped.count(b'"') > 4 * MAX_BODY_VALUES:
+        return True
+    return _leading_marks(b"".join(unescaped.split(b'"')[::2])) > MAX_BODY_VALUES
+
+
+def _leading_marks(text: bytes) -> int:
+    return sum(map(text.count, (b",", b"[", b"{")))
+
+
+def takes(body: type[pydantic.BaseModel]) -> Json:
+    schema = {"$ref": _REFERENCE.format(model=body.__name__)}
+    return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
+
+
+def schemas_of(*bodies: type[pydantic.BaseModel]) -> Json:
+    _, schema = models_json_schema([(b, "validation") for b in bodies], ref_template=_REFERENCE)
+    return dict(schema["$defs"])

@@ -1,0 +1,1 @@
+"""vLLM servers on other machines."""

@@ -1,0 +1,47 @@
+"""Start-up checks of an upstream, whose mistakes would otherwise show only as wrong answers."""
+
+from typing import Any
+
+from transformers import AutoTokenizer, PreTrainedTokenizerFast
+
+from gateway.engines.protocol import Sampling, TokenizerSource
+from gateway.engines.upstream.client import UpstreamClient
+from gateway.errors import RequestError
+from grammars.turn import tag_text
+from parsers.json_spelling import Json
+
+_SAMPLE_TEXT = 'Tides rose 3,141.59 cm in Tromsø;\n\t{"città": [null]}  潮汐 приливы المد 🌊 '
+# Nothing that a model would write of its own accord.
+_FORCED_TEXT = "zq7 kelp-gauge"
+# A reasoning parser holds a grammar back either from the start or once reasoning has opened.
+_OPENINGS = ("Hello", "Hello<think>\n")
+
+
+async def check_upstream(client: UpstreamClient, card: Json, source: TokenizerSource) -> None:
+    tokenizer: Any = AutoTokenizer.from_pretrained(
+        source.name, revision=source.revision, trust_remote_code=source.trust_remote_code
+    )
+
+    async def choices(prompt: str, tag: str | None, max_tokens: int) -> list[Json]:
+        chunks = client.complete(card["id"], prompt, tag, Sampling(max_tokens, temperature=0))
+        return [choice async for chunk in chunks for choice in chunk["choices"]]
+
+    # Related checkpoints often differ only in these. mistral-common reads none of them from text.
+    added = tokenizer.get_added_vocab() if isinstance(tokenizer, PreTrainedTokenizerFast) else ()
+    text = "".join([_SAMPLE_TEXT, *added])[: card["max_model_len"] // 2]
+    theirs = [choice.get("prompt_token_ids") for choice in await choices(text, None, 1)]
+    if theirs[:1] != [tokenizer.encode(text, add_special_tokens=False)]:
+        raise RequestError(
+            f"Its tokenizer is not that of {source.name}. Give MODEL as the checkpoint that it "
+            f"serves, which it calls {card.get('root') or card['id']}."
+        )
+
+    tag = tag_text({"type": "const_string", "value": _FORCED_TEXT})
+    for opening in _OPENINGS:
+        written = await choices(opening, tag, len(_FORCED_TEXT) + 1)
+        tokens = [token for choice in written for token in choice.get("token_ids") or []]
+        if tokenizer.decode(tokens[:-1]) != _FORCED_TEXT:
+            raise RequestError(
+                "It does not hold a grammar from the first token. Start it without "
+                "--reasoning-parser, which callgate takes in its place."
+            )

@@ -1,0 +1,180 @@
+"""vLLM's HTTP API, with time-outs and retries, and failures as our own clients should see them."""
+
+import asyncio
+import logging
+import random
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing, contextmanager, suppress
+from functools import cache
+from itertools import count
+
+import httpx
+import orjson
+
+from gateway.engines.protocol import Sampling
+from gateway.errors import RequestError, StartupError
+from gateway.logs import sequence_id
+from gateway.sse import event_data
+from parsers.json_spelling import Json
+
+logger = logging.getLogger(__name__)
+
+
+_CONNECT_SECONDS = 5
+_HEALTH_SECONDS = 2
+_FIRST_PAUSE_SECONDS = 0.2
+_LONGEST_PAUSE_SECONDS = 5
+
+_tls_context = cache(httpx.create_ssl_context)
+
+
+class _Transient(RequestError):
+    """A failure that another attempt, perhaps on another replica, may not meet."""
+
+
+class UpstreamClient:
+    def __init__(self, url: str, key: str, silence_seconds: float, retries: int) -> None:
+        self._url = _base_url(url)
+        self.address = str(httpx.URL(self._url).copy_with(userinfo=b""))
+        if not (key.isascii() and key.isprintable()):
+            raise StartupError("The upstream's key may hold only printable ASCII.")
+        self._headers = {"authorization": f"Bearer {key}"} if key else {}
+        self._silence_seconds = silence_seconds
+        self._retries = retries
+
+    async def is_up(self) -> bool:
+        # vllm-router fails /health once it knows of one dead server, and until then may send
+        # /v1/models to that server. While any server is left, one of the two succeeds.
+        try:
+            async with self._connection() as http:
+                for path in ("/health", "/v1/models"):
+                    if (await http.get(path, timeout=_HEALTH_SECONDS)).is_success:
+                        return True
+                return False
+        except httpx.TransportError:
+            return False
+
+    async def model_cards(self) -> list[Json]:
+        with _network_failures():
+            async with self._connection() as http:
+                response = await http.get("/v1/models")
+        await _check_status(response)
+        try:
+            return list(response.json()["data"])
+        except (KeyError, TypeError, ValueError) as error:
+            raise RequestError("Its /v1/models is no list of models.") from error
+
+    async def complete(
+        self, model: str, prompt: list[int] | str, tag: str | None, sampling: Sampling
+    ) -> AsyncGenerator[Json, None]:
+        """The chunks of one completion. Closing this closes the connection, and vLLM aborts."""
+        fields = {
+            **sampling.vllm_fields(),
+            "model": model,
+            "prompt": prompt,
+            "structured_outputs": {"structural_tag": tag} if tag else None,
+            "add_special_tokens": False,
+            "return_token_ids": True,
+            "return_tokens_as_token_ids": True,
+            "stream": True,
+            "stream_options": {"include_usage": True},
+        }
+        present = {name: value for name, value in fields.items() if value is not None}
+        body = orjson.dumps(present, option=orjson.OPT_NON_STR_KEYS)
+        for attempt in count():
+            begun = False
+            try:
+                async with aclosing(self._attempt(body)) as chunks:
+                    async for chunk in chunks:
+                        begun = True
+                        yield chunk
+                return
+            except _Transient as error:
+                logger.warning("%s %s", error, type(error.__cause__ or error).__name__)
+                # A second attempt would not go on from the tokens that have been passed on.
+                if begun or attempt == self._retries:
+                    raise
+            pause = min(_FIRST_PAUSE_SECONDS * 2**attempt, _LONGEST_PAUSE_SECONDS)
+            await asyncio.sleep(random.uniform(pause / 2, pause))
+
+    async def _attempt(self, body: bytes) -> AsyncGenerator[Json, None]:
+        headers = {"content-type": "application/json", "x-request-id": sequence_id()}
+        with _network_failures():
+            async with (
+                self._connection() as http,
+                http.stream("POST", "/v1/completions", content=body, headers=headers) as response,
+            ):
+                await _check_status(response)
+                async for data in event_data(response.aiter_bytes()):
+                    if data == b"[DONE]":
+                        return
+                    yield _chunk(data)
+        raise _Transient("The upstream's stream broke off.", status=502)
+
+    def _connection(self) -> httpx.AsyncClient:
+        # One for each request: a Service balances connections, not requests, and httpx's pool
+        # looks through all that it holds whenever a request starts or ends.
+        return httpx.AsyncClient(
+            base_url=self._url,
+            headers=self._headers,
+            timeout=httpx.Timeout(self._silence_seconds, connect=_CONNECT_SECONDS),
+            verify=_tls_context(),
+            trust_env=False,
+        )
+
+
+def _base_url(text: str) -> str:
+    try:
+        url = httpx.URL(text)
+        if url.scheme in ("http", "https") and url.host and (url.port or 0) < 2**16:
+            return text.rstrip("/").removesuffix("/v1")
+    except httpx.InvalidURL:
+        pass
+    raise StartupError("--upstream needs a URL such as http://127.0.0.1:8001.")
+
+
+@contextmanager
+def _network_failures() -> Iterator[None]:
+    try:
+        yield
+    except httpx.ReadTimeout as error:
+        raise RequestError("The upstream was silent for too long.", status=504) from error
+    except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+        raise _Transient("The upstream cannot be reached.", status=503) from error
+    except httpx.TransportError as error:
+        raise _Transient("The connection to the upstream broke.", status=502) from error
+
+
+async def _check_status(response: httpx.Response) -> None:
+    if response.is_success:
+        return
+    await response.aread()
+    try:
+        message = response.json()["error"]["message"]
+    except (KeyError, TypeError, ValueError):
+        message = response.text[:500]
+    raise _refusal(response.status_code, message)
+
+
+def _chunk(data: bytes) -> Json:
+    with suppress(orjson.JSONDecodeError):
+        match chunk := orjson.loads(data):
+            case {"error": {"code": int(status), "message": str(message)}}:
+                raise _refusal(status, message)
+            case {"choices": list()}:
+                return dict(chunk)
+    raise _Transient("The upstream's stream holds something other than a completion.", status=502)
+
+
+def _refusal(status: int, message: str) -> RequestError:
+    """Only what is wrong with a request is passed on. The rest may name internal hosts."""
+    match status:
+        case 400 | 413 | 422:
+            return RequestError(message)
+        case 401 | 403:
+            return RequestError("The upstream refused the key in --upstream-api-key.", status=502)
+        case 429 | 503:
+            return _Transient("The upstream is overloaded or unavailable.", status=503)
+        case _ if status < 500:
+            return RequestError(f"The upstream answered with status {status}.", status=502)
+    return _Transient(f"The upstream failed with status {status}; see its log.", status=502)

@@ -1,0 +1,111 @@
+"""An engine on other machines: a vLLM server, or a router or Service in front of many."""
+
+import argparse
+import asyncio
+import os
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import replace
+from typing import Any
+
+from transformers import GenerationConfig
+
+from gateway.engines import checkpoint
+from gateway.engines.protocol import Delta, Engine, Logprobs, ModelInfo, Sampling, finish_reason
+from gateway.engines.upstream.check import check_upstream
+from gateway.engines.upstream.client import UpstreamClient
+from gateway.errors import RequestError, StartupError
+from gateway.settings.flag_types import at_least
+from parsers.json_spelling import Json
+
+
+class UpstreamEngine(Engine):
+    """Holds no connection, so a started one can be copied to worker processes."""
+
+    @staticmethod
+    def argument_parser() -> argparse.ArgumentParser:
+        parser = checkpoint.argument_parser()
+        key = os.environ.get("CALLGATE_UPSTREAM_API_KEY", "")
+        parser.add_argument("--upstream-api-key", type=str.strip, default=key)
+        parser.add_argument("--upstream-timeout", type=at_least(1), default=600)
+        parser.add_argument("--upstream-retries", type=at_least(0), default=3)
+        return parser
+
+    def __init__(self, args: argparse.Namespace) -> None:
+        self._args = args
+        self._client = UpstreamClient(
+            args.upstream, args.upstream_api_key, args.upstream_timeout, args.upstream_retries
+        )
+        self.description = f"upstream {self._client.address}"
+        self.tokenizer_source = checkpoint.tokenizer_source(args)
+        self._base_name = ""
+        self._info: ModelInfo | None = None
+
+    def start(self) -> ModelInfo:
+        if self._info is None:
+            try:
+                self._info = asyncio.run(self._inspect())
+            except RequestError as error:
+                message = f"{self._client.address} cannot be used. {error} {error.__cause__ or ''}"
+                raise StartupError(message.strip()) from error
+        return self._info
+
+    async def generate(
+        self, prompt: list[int], tag: str | None, sampling: Sampling
+    ) -> AsyncGenerator[Delta, None]:
+        is_adapter = self._info and sampling.model in self._info.adapters
+        name = sampling.model if is_adapter else self._base_name
+        last = None
+        async with aclosing(self._client.complete(name, prompt, tag, sampling)) as chunks:
+            async for chunk in chunks:
+                if chunk["choices"]:
+                    delta = _delta(chunk["choices"][0], sampling.logprobs or 0)
+                    if delta.finish:
+                        # The count of cached tokens is still to come.
+                        last = delta
+                    else:
+                        yield delta
+                elif last and (details := chunk["usage"].get("prompt_tokens_details")):
+                    last.cached_tokens = details.get("cached_tokens") or 0
+        if last is None:
+            raise RequestError("The upstream ended the request without a reason.", status=502)
+        yield last
+
+    async def is_ready(self) -> bool:
+        return await self._client.is_up()
+
+    async def _inspect(self) -> ModelInfo:
+        args, cards = self._args, await self._client.model_cards()
+        bases = [card for card in cards if not card.get("parent") and card.get("max_model_len")]
+        if not bases:
+            raise RequestError("It lists no model with a max_model_len, as vLLM would.")
+        base = next((card for card in bases if card["id"] == args.model), bases[0])
+        self._base_name = base["id"]
+        if (args.max_model_len or 0) > base["max_model_len"]:
+            raise RequestError(f"--max-model-len is beyond its {base['max_model_len']} tokens.")
+        await check_upstream(self._client, base, self.tokenizer_source)
+        context_length = args.max_model_len or base["max_model_len"]
+        info = checkpoint.model_info(args, _generation_config(args), context_length)
+        return replace(info, adapters=tuple(card["id"] for card in cards if card.get("parent")))
+
+
+def _generation_config(args: argparse.Namespace) -> dict[str, Any]:
+    try:
+        return GenerationConfig.from_pretrained(args.model, revision=args.revision).to_diff_dict()
+    # Not every checkpoint has one.
+    except OSError:
+        return {}
+
+
+def _delta(choice: Json, top_count: int) -> Delta:
+    delta = Delta(choice.get("token_ids") or [], finish_reason(choice.get("finish_reason")))
+    if logprobs := choice.get("logprobs"):
+        delta.logprobs = [
+            Logprobs.among(
+                {int(name.removeprefix("token_id:")): value for name, value in candidates.items()},
+                token,
+                top_count,
+            )
+            for token, candidates in zip(delta.tokens, logprobs["top_logprobs"], strict=True)
+        ]
+    return delta

@@ -1,9 +1,0 @@
-"""The routes for probes and scrapers, which need no key, take no capacity and are not logged."""
-
-from starlette.types import Scope
-
-_OPEN_PATHS = frozenset({"/health", "/ready", "/metrics"})
-
-
-def is_guarded(scope: Scope) -> bool:
-    return scope["type"] != "lifespan" and scope["path"] not in _OPEN_PATHS

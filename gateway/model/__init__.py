@@ -1,0 +1,1 @@
+"""Once at start-up: finding out how this checkpoint speaks."""

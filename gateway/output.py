@@ -1,0 +1,39 @@
+"""The one event stream that the pipeline yields and each API translates."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from parsers.events import Event
+
+FinishReason = Literal["stop", "length", "tool_calls"]
+Outcome = Literal["text", "tool_call", "malformed", "cut", "schema_violation"]
+
+
+@dataclass(frozen=True, slots=True)
+class TokenLogprob:
+    token: bytes
+    logprob: float
+    top: tuple["TokenLogprob", ...] = ()
+
+
+@dataclass(slots=True)
+class Step:
+    """What one choice gained from the tokens that arrived together."""
+
+    choice: int
+    events: list[Event]
+    logprobs: list[TokenLogprob]
+    finish: FinishReason | None = None
+    # The stop string that finished the choice, if one did.
+    stop_string: str | None = None
+
+
+@dataclass(frozen=True)
+class Usage:
+    """The last item of a stream."""
+
+    prompt_tokens: int
+    cached_tokens: int
+    completion_tokens: int
+    # Part of the completion tokens.
+    reasoning_tokens: int = 0

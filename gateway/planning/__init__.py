@@ -1,0 +1,1 @@
+"""Once a request, before the engine: the prompt, the tag and the schemas to check."""

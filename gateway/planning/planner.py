@@ -1,0 +1,75 @@
+"""All that is worked out for a request before the engine sees it."""
+
+from dataclasses import dataclass, replace
+
+from gateway.drafting.brief import Brief, focus_of
+from gateway.drafting.toolkit import write_toolkit
+from gateway.engines.protocol import ModelInfo, Sampling
+from gateway.errors import RequestError
+from gateway.model.dialect import Dialect
+from gateway.planning.contract import Contract, build_contract
+from gateway.planning.forced_opening import Continuation, forced_opening
+from gateway.planning.schema_checks import check_schemas
+from gateway.policy import Policy, plan_turn
+from gateway.prompt.builder import PromptBuilder
+from gateway.request import Request
+
+
+@dataclass(frozen=True)
+class Turn:
+    """What the engine is given, and the contract by which its output is read."""
+
+    contract: Contract
+    prompt: list[int]
+    sampling: Sampling
+    opening: Continuation
+
+
+@dataclass(frozen=True)
+class Planner:
+    dialect: Dialect
+    prompts: PromptBuilder
+    policy: Policy
+
+    def prepare(self, request: Request, model: ModelInfo) -> Turn:
+        plan = plan_turn(request, self.policy, self.dialect.format)
+        schemas = check_schemas(request, plan)
+        prompt = self.prompts.build(request, plan.prompt_tools, model.context_length)
+        ending = self.prompts.ending_of(prompt)
+        contract = build_contract(request, plan, schemas, self.dialect, ending)
+        sampling = self._sampling(request, model, len(prompt))
+        if model.drafts:
+            sampling = replace(sampling, brief=_brief(request, contract))
+        return Turn(contract, prompt, sampling, self._opening(request, contract, sampling))
+
+    def count_tokens(self, request: Request) -> int:
+        """The length of the request's prompt, even if that is beyond the context."""
+        tools = plan_turn(request, self.policy, self.dialect.format).prompt_tools
+        return self.prompts.count_tokens(request, tools)
+
+    def _sampling(self, request: Request, model: ModelInfo, prompt_tokens: int) -> Sampling:
+        room = model.context_length - prompt_tokens
+        room = min(room, model.max_output_tokens or room)
+        values = {**model.sampling_defaults, **request.sampling}
+        values["max_tokens"] = min(values.get("max_tokens", room), room)
+        for token in values.get("logit_bias", ()):
+            if token >= self.prompts.tokenizer.size:
+                message = f"logit_bias names token {token}, which is not in the vocabulary."
+                raise RequestError(message, param="logit_bias")
+        return Sampling(**values, model=request.model)
+
+    def _opening(self, request: Request, contract: Contract, sampling: Sampling) -> Continuation:
+        # Tokens that are not generated have no log probabilities.
+        if contract.grammar and self.dialect.is_spelling_known and sampling.logprobs is None:
+            opening = forced_opening(contract.grammar, self.prompts.tokenizer, request.past_calls)
+            if len(opening.tokens) < sampling.max_tokens:
+                return opening
+        return Continuation([], contract.tag)
+
+
+def _brief(request: Request, contract: Contract) -> Brief:
+    plan, format = contract.plan, contract.format
+    if not plan.callable_tools or format is None:
+        return Brief()
+    toolkit = write_toolkit(format.spellings[0], plan.callable_tools, contract.schemas)
+    return Brief(toolkit, focus_of(request.messages), request.past_calls, contract.is_single)

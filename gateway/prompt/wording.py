@@ -1,0 +1,28 @@
+"""Every sentence of our own that a model reads."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from parsers.description import Format
+from parsers.events import Call
+from parsers.json_spelling import to_json
+from parsers.writer import write_calls
+
+NO_RESULT = "No result was given."
+# For templates that let the user speak only after an answer, and refuse an empty one.
+ACKNOWLEDGEMENT = "OK."
+
+
+def write_definitions(format: Format, functions: Iterable[Mapping[str, Any]]) -> str:
+    listing = "\n".join(map(to_json, functions))
+    example = write_calls(format.spellings[0], [Call("FUNCTION_NAME", '{"PARAMETER": "VALUE"}')])
+    return f"You can call these functions:\n{listing}\n\nTo call one, write:\n{example}"
+
+
+def write_answer_format(schema: Mapping[str, Any], has_tools: bool) -> str:
+    when = "Call the tools that you need first. Give your final answer" if has_tools else "Answer"
+    return f"{when} as JSON that fits this schema: {to_json(schema)}"
+
+
+def write_result(name: str, result: str) -> str:
+    return f"Result of {name}:\n{result}"

@@ -1,0 +1,123 @@
+"""The flags and environment of `callgate serve`."""
+
+import argparse
+import os
+from dataclasses import dataclass, field, replace
+from typing import get_args
+
+from gateway.policy import Level, Policy
+from gateway.settings.http import HttpSettings, add_http_arguments, read_http_settings
+from gateway.settings.store import StoreSettings, add_store_arguments, read_store_settings
+
+DEFAULT_MODEL = "ibm-granite/granite-4.0-350m"
+
+
+@dataclass(frozen=True)
+class Settings:
+    model_names: tuple[str, ...]
+    policy: Policy
+    host: str = "127.0.0.1"
+    port: int = 8000
+    format_name: str | None = None
+    chat_template: str | None = None
+    reasoning_name: str | None = None
+    parser_plugin: str | None = None
+    # None stores nothing.
+    store: StoreSettings | None = None
+    http: HttpSettings = field(default_factory=HttpSettings)
+
+
+def add_engine_choice(parser: argparse.ArgumentParser) -> None:
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument(
+        "--engine",
+        choices=["auto", "vllm", "transformers"],
+        default="auto",
+        help="auto takes vLLM if it is installed, and transformers otherwise",
+    )
+    choice.add_argument(
+        "--upstream", metavar="URL", help="generate on this vLLM server, or a router before many"
+    )
+
+
+def add_plugin_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--tool-parser-plugin", metavar="FILE", help="a Python file that adds formats"
+    )
+
+
+def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+    """The flags that shape a request's prompt and grammar, which `explain` takes too."""
+    flag = parser.add_argument
+    flag(
+        "--tool-call-parser",
+        metavar="FORMAT",
+        help="`callgate formats` lists them (default: detected from the chat template)",
+    )
+    flag("--reasoning-parser", metavar="NAME", help="default: detected from the chat template")
+    add_plugin_argument(parser)
+    flag(
+        "--tool-strict-level",
+        choices=get_args(Level),
+        default=Policy.level,
+        help="what the grammar holds for tools that do not set strict (default: %(default)s)",
+    )
+    flag(
+        "--exclude-tools-when-tool-choice-none",
+        action=argparse.BooleanOptionalAction,
+        default=False,
+        help='leave the tools out of the prompt under tool_choice "none"',
+    )
+    flag(
+        "--chat-template",
+        metavar="TEMPLATE",
+        help="a file, Jinja source, or the name of one of the checkpoint's templates",
+    )
+
+
+def add_serve_arguments(parser: argparse.ArgumentParser) -> None:
+    flag = parser.add_argument
+    flag(
+        "model_tag",
+        nargs="?",
+        metavar="MODEL",
+        help=f"a Hugging Face name or a folder (default: {DEFAULT_MODEL})",
+    )
+    flag("--model", default=DEFAULT_MODEL, help=argparse.SUPPRESS)
+    add_engine_choice(parser)
+    flag("--host", default=Settings.host, help="default: %(default)s")
+    flag("--port", type=int, default=Settings.port, help="default: %(default)s")
+    flag("--served-model-name", nargs="+", metavar="NAME", help="default: MODEL")
+    add_model_arguments(parser)
+    flag("--enable-auto-tool-choice", action="store_true", help="accepted; it is always on")
+    flag(
+        "--no-draft",
+        dest="draft",
+        action="store_false",
+        help="do not let the embedded vLLM draft tokens from the tools' schemas",
+    )
+    add_store_arguments(parser)
+    add_http_arguments(parser)
+
+
+def read_model_settings(args: argparse.Namespace, *model_names: str) -> Settings:
+    # Read as vLLM reads it.
+    tags = os.environ.get("VLLM_ENFORCE_STRICT_TOOL_CALLING", "true").lower() in ("true", "1")
+    return Settings(
+        model_names,
+        Policy(args.tool_strict_level, tags, args.exclude_tools_when_tool_choice_none),
+        format_name=args.tool_call_parser,
+        chat_template=args.chat_template,
+        reasoning_name=args.reasoning_parser or None,
+        parser_plugin=args.tool_parser_plugin,
+    )
+
+
+def read_settings(args: argparse.Namespace) -> Settings:
+    return replace(
+        read_model_settings(args, *args.served_model_name or [args.model]),
+        host=args.host,
+        port=args.port,
+        store=read_store_settings(args),
+        http=read_http_settings(args),
+    )

@@ -1,0 +1,165 @@
+"""The flags that govern access, TLS, limits and logs, under vLLM's names where it has them."""
+
+import argparse
+import json
+import os
+from dataclasses import dataclass, field
+
+from gateway.errors import StartupError
+from gateway.settings.flag_types import at_least
+
+
+@dataclass(frozen=True)
+class Access:
+    keys: tuple[str, ...] = field(default=(), repr=False)
+    no_auth: bool = False
+    origins: tuple[str, ...] = ()
+    methods: tuple[str, ...] = ("*",)
+    headers: tuple[str, ...] = ("*",)
+    credentials: bool = False
+
+
+@dataclass(frozen=True)
+class Tls:
+    certfile: str
+    keyfile: str | None = None
+    ca_certs: str | None = None
+    cert_reqs: int = 0
+    ciphers: str | None = None
+    refresh: bool = False
+
+
+@dataclass(frozen=True)
+class Limits:
+    requests_in_flight: int = 4096
+    body_bytes_in_flight: int = 2**30
+    client_seconds: int = 60
+    # 0 sends no keep-alives.
+    keep_alive_seconds: float = 15
+    shutdown_seconds: int = 30
+
+
+@dataclass(frozen=True)
+class HttpSettings:
+    access: Access = Access()
+    tls: Tls | None = None
+    limits: Limits = Limits()
+    workers: int = 1
+    access_log: bool = True
+    log_content: bool = False
+
+
+def add_http_arguments(parser: argparse.ArgumentParser) -> None:
+    flag = parser.add_argument_group("access").add_argument
+    flag(
+        "--api-key",
+        nargs="+",
+        action="extend",
+        type=_key,
+        metavar="KEY",
+        help="clients must present one of these (default: $VLLM_API_KEY)",
+    )
+    flag("--no-auth", action="store_true", help="serve beyond loopback without a key")
+    for name in ("origins", "methods", "headers"):
+        default = getattr(Access, name)
+        flag(
+            f"--allowed-{name}",
+            type=_json_strings,
+            default=default,
+            metavar="JSON",
+            help=f"for CORS (default: {json.dumps(default)})",
+        )
+    flag("--allow-credentials", action="store_true", help="for CORS")
+
+    flag = parser.add_argument_group("TLS").add_argument
+    flag("--ssl-certfile", metavar="FILE", help="the certificate chain; turns TLS on")
+    flag("--ssl-keyfile", metavar="FILE", help="the private key")
+    flag("--ssl-ca-certs", metavar="FILE", help="the authorities that sign clients' certificates")
+    flag(
+        "--ssl-cert-reqs",
+        type=int,
+        choices=range(3),
+        default=Tls.cert_reqs,
+        help="a client's certificate is ignored (0, the default), optional (1) or required (2)",
+    )
+    flag("--ssl-ciphers", metavar="LIST", help="for TLS 1.2, in OpenSSL's notation")
+    flag("--enable-ssl-refresh", action="store_true", help="load the files again when they change")
+
+    flag = parser.add_argument_group("load and logs").add_argument
+    for name, least, default, metavar, meaning in (
+        ("workers", 1, HttpSettings.workers, "N", "processes; more than one needs --upstream"),
+        ("max-requests-in-flight", 1, Limits.requests_in_flight, "N", "in each process"),
+        ("client-timeout", 1, Limits.client_seconds, "SECONDS", "to send a request, or read on"),
+        ("sse-keep-alive-interval", 0, Limits.keep_alive_seconds, "SECONDS", "0 sends none"),
+        ("shutdown-timeout", 0, Limits.shutdown_seconds, "SECONDS", "to finish after SIGTERM"),
+    ):
+        help = f"{meaning} (default: %(default)s)"
+        flag(f"--{name}", type=at_least(least), default=default, metavar=metavar, help=help)
+    flag("--disable-uvicorn-access-log", action="store_true", help="log no line for each request")
+    flag(
+        "--enable-log-requests",
+        action="store_true",
+        help="log request bodies, and the messages of unexpected errors",
+    )
+
+
+def read_http_settings(args: argparse.Namespace) -> HttpSettings:
+    keys = args.api_key or filter(None, [os.environ.get("VLLM_API_KEY", "").strip()])
+    access = Access(
+        tuple(keys),
+        args.no_auth,
+        args.allowed_origins,
+        args.allowed_methods,
+        args.allowed_headers,
+        args.allow_credentials,
+    )
+    if access.keys and access.no_auth:
+        raise StartupError("--no-auth contradicts the key in --api-key or VLLM_API_KEY.")
+    if args.workers > 1 and not args.upstream:
+        raise StartupError("--workers needs --upstream: an embedded engine has one front end.")
+    limits = Limits(
+        requests_in_flight=args.max_requests_in_flight,
+        client_seconds=args.client_timeout,
+        keep_alive_seconds=args.sse_keep_alive_interval,
+        shutdown_seconds=args.shutdown_timeout,
+    )
+    return HttpSettings(
+        access,
+        _read_tls(args),
+        limits,
+        args.workers,
+        access_log=not args.disable_uvicorn_access_log,
+        log_content=args.enable_log_requests,
+    )
+
+
+def _read_tls(args: argparse.Namespace) -> Tls | None:
+    options = (
+        args.ssl_keyfile,
+        args.ssl_ca_certs,
+        args.ssl_cert_reqs,
+        args.ssl_ciphers,
+        args.enable_ssl_refresh,
+    )
+    if args.ssl_certfile:
+        return Tls(args.ssl_certfile, *options)
+    if any(options):
+        raise StartupError("The other TLS flags need --ssl-certfile.")
+    return None
+
+
+def _key(text: str) -> str:
+    # Most likely an unset shell variable, which must not open the server.
+    if not text.strip():
+        raise argparse.ArgumentTypeError("a key may not be empty")
+    return text.strip()
+
+
+def _json_strings(text: str) -> tuple[str, ...]:
+    try:
+        items = json.loads(text)
+    except ValueError:
+        items = None
+    if not (isinstance(items, list) and all(isinstance(item, str) for item in items)):
+        raise argparse.ArgumentTypeError("""expected a JSON list of strings, such as '["*"]'""")
+    return tuple(items)

@@ -1,0 +1,1 @@
+"""From a client's JSON Schema to its `Shape` and its validator."""

@@ -1,0 +1,155 @@
+"""Multiplying a schema's references and combinators out into plain alternatives."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+from grammars.schema.walk import InvalidSchema, Part, subschemas
+
+TYPES = ("null", "boolean", "string", "integer", "number", "array", "object")
+
+_TYPES_OF: dict[type, tuple[str, ...]] = {
+    type(None): ("null",),
+    bool: ("boolean",),
+    str: ("string",),
+    int: ("integer", "number"),
+    float: ("integer", "number"),
+    list: ("array",),
+    dict: ("object",),
+}
+
+_MAX_BRANCHES = 256
+_MAX_STEPS = 200_000
+_MAX_REFERENCE_CHAIN = 100
+
+
+class Keyword(NamedTuple):
+    name: str
+    path: str
+
+
+@dataclass(frozen=True)
+class Branch:
+    """Schemas that all apply to one value. Their combinators have been dealt with."""
+
+    parts: tuple[Part, ...] = ()
+
+    def values(self, keyword: str) -> list[Any]:
+        return [part.schema[keyword] for part in self.parts if keyword in part.schema]
+
+    def types(self) -> set[str]:
+        types = set(TYPES)
+        for named in self.values("type"):
+            listed = {named} if isinstance(named, str) else set(named)
+            types &= listed | ({"integer"} if "number" in listed else set())
+        return types
+
+    def enums(self) -> list[list[Any]]:
+        return [[constant] for constant in self.values("const")] + self.values("enum")
+
+
+class Expander:
+    def __init__(self, root: Any) -> None:
+        # Keywords that the branches do not do justice to.
+        self.loose: set[Keyword] = set()
+        self._root = Part("#", root)
+        self._anchors: dict[str, Part] | None = None
+        self._steps = 0
+
+    def branches(self, parts: list[Part]) -> list[Branch]:
+        """The ways for a value to fit all the parts."""
+        return self._product([(part, self._expand(part, ())) for part in parts])
+
+    def spend(self, part: Part, steps: int = 1) -> None:
+        self._steps += steps
+        if self._steps > _MAX_STEPS:
+            # The validator would follow the same references, for just as long.
+            raise InvalidSchema(part.path, f"it unfolds into more than {_MAX_STEPS:,} subschemas")
+
+    def _expand(self, part: Part, trail: tuple[str, ...]) -> list[Branch]:
+        self.spend(part)
+        if not isinstance(part.schema, dict):
+            return [] if part.schema is False else [Branch()]
+        if part.path in trail or len(trail) > _MAX_REFERENCE_CHAIN:
+            raise InvalidSchema(part.path, "its references never come to an end")
+        named = part.schema.get("type", [])
+        for name in named if isinstance(named, list) else [named]:
+            if name not in TYPES:
+                problem = f"the type {name!r} is none of {', '.join(TYPES)}"
+                raise InvalidSchema(f"{part.path}/type", problem)
+        trail += (part.path,)
+        required = [*part.each("allOf"), *self._referred(part)]
+        factors = [[Branch((part,))], *(self._expand(other, trail) for other in required)]
+        for keyword in ("anyOf", "oneOf"):
+            if choices := [self._expand(choice, trail) for choice in part.each(keyword)]:
+                factors.append([branch for choice in choices for branch in choice])
+                if keyword == "oneOf" and not _are_disjoint(factors[-1]):
+                    self.loose.add(Keyword(keyword, part.path))
+        return self._product([(part, factor) for factor in factors])
+
+    def _product(self, factors: list[tuple[Part, list[Branch]]]) -> list[Branch]:
+        product = [Branch()]
+        for part, factor in factors:
+            if len(product) * len(factor) > max(_MAX_BRANCHES, len(product), len(factor)):
+                self.loose.add(Keyword("anyOf", part.path))
+                # What is left out may have declared properties, which must stay possible.
+                factor = [Branch((Part(f"{part.path}/anyOf", {"additionalProperties": True}),))]
+            product = [Branch(one.parts + other.parts) for one in product for other in factor]
+            self.spend(part, sum(len(branch.parts) for branch in product) // 8)
+        return product
+
+    def _referred(self, part: Part) -> list[Part]:
+        if not isinstance(reference := part.schema.get("$ref"), str):
+            return []
+        if self._anchors is None:
+            self._anchors = {"": self._root, **dict(_anchors(self._root.schema))}
+        if reference in self._anchors:
+            return [self._anchors[reference]]
+        document, _, pointer = reference.partition("#")
+        try:
+            if pointer[:1] not in ("", "/"):
+                raise LookupError
+            return [self._anchors[document].at(unquote(pointer))]
+        except LookupError:
+            problem = f"the reference {reference!r} leads to nothing in this schema"
+            raise InvalidSchema(f"{part.path}/$ref", problem) from None
+
+
+def _anchors(root: Any) -> Iterator[tuple[str, Part]]:
+    for part in subschemas(root):
+        for keyword, prefix in (("$id", ""), ("$anchor", "#"), ("$dynamicAnchor", "#")):
+            if isinstance(name := part.schema.get(keyword), str):
+                yield prefix + name, part
+
+
+def _are_disjoint(branches: list[Branch]) -> bool:
+    """Whether types, constants or a discriminating property show that no value fits two."""
+    if len(branches) > _MAX_BRANCHES:
+        return False
+    marks = [(_possible_types(branch), _marks(branch)) for branch in branches]
+    for (types, one), (other_types, other) in combinations(marks, 2):
+        shared = types & other_types
+        telling = (key for key in one.keys() & other.keys() if key is None or shared == {"object"})
+        if shared and all(any(value in other[key] for value in one[key]) for key in telling):
+            return False
+    return True
+
+
+def _possible_types(branch: Branch) -> set[str]:
+    types = branch.types()
+    for values in branch.enums():
+        types &= {name for value in values for name in _TYPES_OF[type(value)]}
+    return types
+
+
+def _marks(branch: Branch) -> dict[str | None, list[Any]]:
+    """The constants that the value (under None) and its required properties are limited to."""
+    required = {key for keys in branch.values("required") for key in keys}
+    limited: dict[str | None, Branch] = {None: branch}
+    for properties in branch.values("properties"):
+        for key in required & properties.keys():
+            if isinstance(properties[key], dict):
+                limited[key] = Branch((Part("", properties[key]),))
+    return {key: enums[0] for key, limits in limited.items() if (enums := limits.enums())}

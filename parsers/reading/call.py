@@ -1,0 +1,126 @@
+"""Reading one call, from its opening marker to the end of its arguments."""
+
+import re
+from collections.abc import Callable, Mapping
+
+from parsers.description import (
+    GemmaArguments,
+    JsonArguments,
+    JsonHead,
+    NameHead,
+    PythonArguments,
+    Spelling,
+    TaggedArguments,
+)
+from parsers.events import Arguments, Call, CallStart, Event, NameEnd
+from parsers.reading.cursor import Cursor, Malformed, Reading
+from parsers.reading.json_arguments import copy_open_arguments, parse, read_string
+from parsers.reading.literal_arguments import LiteralReader
+from parsers.reading.tagged_arguments import copy_open_tagged
+from parsers.shapes import Shape
+
+# Labels that models copy from the OpenAI shape. Any other key could be a misplaced argument.
+_LABEL_KEYS = ("id", "type")
+_ID_RUN = re.compile(r"[\w-]*")
+_LONGEST_FILLER = 200
+_NOT_OFFERED = "the function is not among the tools that may be called"
+
+
+class CallReader:
+    """Announces the call only once its arguments begin, since until then it may be none."""
+
+    def __init__(
+        self,
+        cursor: Cursor,
+        spelling: Spelling,
+        offered: Mapping[str, Shape],
+        emit: Callable[[Event], None],
+    ) -> None:
+        self.announced = False
+        self._cursor = cursor
+        self._spelling = spelling
+        self._offered = offered
+        self._emit = emit
+        self._start: CallStart | None = None
+        self._pieces: list[str] = []
+
+    def read(self) -> Reading[None]:
+        yield from self._cursor.expect(self._spelling.call.open)
+        if isinstance(head := self._spelling.head, JsonHead):
+            yield from self._read_object(head)
+        else:
+            yield from self._read_named(head)
+        if self._start is None:
+            raise Malformed("no function name")
+        if not self._pieces:
+            self._write("{")
+        arguments = "".join(self._pieces) + "}"
+        parse(arguments)
+        self._write("}")
+        self._emit(Call(self._start.name, arguments))
+
+    def _write(self, piece: str) -> None:
+        self._pieces.append(piece)
+        if self.announced:
+            self._emit(Arguments(piece))
+        elif self._start:
+            self.announced = True
+            self._emit(self._start)
+            self._emit(Arguments("".join(self._pieces)))
+
+    def _read_object(self, head: JsonHead) -> Reading[None]:
+        cursor, id = self._cursor, self._spelling.id
+        yield from cursor.expect("{")
+        while True:
+            key = yield from read_string(cursor)
+            yield from cursor.expect(":")
+            if key == head.name_key and self._start is None:
+                name = yield from read_string(cursor)
+                if name not in self._offered:
+                    raise Malformed(_NOT_OFFERED)
+                name_end = None if self._pieces else NameEnd(cursor.offset - 1, self._spelling)
+                self._start = CallStart(name, name_end)
+            elif key in head.argument_keys and not self._pieces:
+                yield from copy_open_arguments(cursor, self._write)
+            elif key in _LABEL_KEYS or (id and key == id.label):
+                is_string = (yield from cursor.peek()) == '"'
+                yield from read_string(cursor) if is_string else cursor.read_run(_ID_RUN)
+            else:
+                raise Malformed("an unknown or repeated key beside the name and the arguments")
+            if not (yield from cursor.accept(",")):
+                break
+        yield from cursor.expect("}")
+        if self._spelling.only_at_start and not self._pieces:
+            raise Malformed("no arguments")
+
+    def _read_named(self, head: NameHead) -> Reading[None]:
+        cursor, spelling = self._cursor, self._spelling
+        name = yield from cursor.choose(self._offered)
+        if name is None or (yield from cursor.read_run(_ID_RUN)):
+            raise Malformed(_NOT_OFFERED)
+        self._start = CallStart(name, NameEnd(cursor.offset, spelling))
+        if spelling.id and (yield from cursor.accept(spelling.id.label)):
+            yield from cursor.read_run(_ID_RUN)
+        if head.fillers:
+            yield from self._skip_filler(head)
+        yield from cursor.expect(head.end)
+
+        shape, write = self._offered[name], self._write
+        match spelling.arguments:
+            case JsonArguments():
+                yield from copy_open_arguments(cursor, write)
+            case PythonArguments():
+                yield from LiteralReader(cursor, write).copy_open_arguments(shape)
+            case GemmaArguments(delimiter):
+                yield from LiteralReader(cursor, write, delimiter).copy_open_arguments(shape)
+            case TaggedArguments() as syntax:
+                yield from copy_open_tagged(cursor, syntax, spelling.call.close, shape, write)
+
+    def _skip_filler(self, head: NameHead) -> Reading[None]:
+        cursor = self._cursor
+        if cursor.text[cursor.position] not in " \n<":
+            raise Malformed(_NOT_OFFERED)
+        for _ in range(_LONGEST_FILLER):
+            if (yield from cursor.sees(head.end)):
+                return
+            cursor.position += 1

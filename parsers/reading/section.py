@@ -1,0 +1,83 @@
+"""Reading the calls that follow an opener, in whichever spelling fits."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from parsers.description import Spelling, words
+from parsers.events import Event
+from parsers.reading.call import CallReader
+from parsers.reading.cursor import Cursor, EndOfText, Malformed, Reading
+from parsers.shapes import Shape
+
+
+class SectionReader:
+    """Starts at the cursor's mark. It moves the mark past each whole call, so that after a fault
+    the text since the mark is what could not be read."""
+
+    def __init__(
+        self, cursor: Cursor, offered: Mapping[str, Shape], emit: Callable[[Event], None]
+    ) -> None:
+        # Whether the text has shown itself to be calls.
+        self.committed = False
+        self.has_whole_call = False
+        self._cursor = cursor
+        self._offered = offered
+        self._emit = emit
+
+    def read(self, spellings: Sequence[Spelling]) -> Reading[None]:
+        for spelling in spellings:
+            self._cursor.rewind()
+            try:
+                yield from self._cursor.expect(spelling.section.open)
+                yield from self._read_call(spelling)
+            except Malformed:
+                if self.committed or spelling is spellings[-1]:
+                    raise
+            else:
+                yield from self._read_rest(spelling)
+                return
+
+    def _read_call(self, spelling: Spelling) -> Reading[None]:
+        call = CallReader(self._cursor, spelling, self._offered, self._emit)
+        try:
+            yield from call.read()
+        finally:
+            self.committed |= call.announced
+        self.has_whole_call = True
+        # The call is whole even if its closers are missing.
+        yield from self._skip(spelling.call.close)
+
+    def _read_rest(self, spelling: Spelling) -> Reading[None]:
+        section = spelling.section
+        # Outside a section, a call that has a marker of its own is found like any first one.
+        while section.close or spelling.is_open_ended:
+            yield from self._skip(spelling.separator)
+            if (yield from self._skip(section.close)):
+                break
+            following = yield from self._look_ahead()
+            if not following or (spelling.is_open_ended and following != "{"):
+                break
+            yield from self._read_call(spelling)
+        yield from self._skip(spelling.stop)
+
+    def _skip(self, marker: str) -> Reading[bool]:
+        """Consume those of the marker's words that are there, and return whether any was."""
+        cursor, found = self._cursor, False
+        cursor.mark()
+        for word in words(marker):
+            try:
+                if (yield from cursor.accept(word)):
+                    found = True
+                else:
+                    cursor.rewind()
+            except EndOfText:
+                cursor.position = len(cursor.text)
+            cursor.mark()
+        return found
+
+    def _look_ahead(self) -> Reading[str]:
+        try:
+            return (yield from self._cursor.peek())
+        except EndOfText:
+            return ""
+        finally:
+            self._cursor.rewind()

@@ -1,0 +1,86 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from gateway.errors import StartupError
+from gateway.model.plugins import load_plugin
+from tests.gateway.conversations import template
+from tests.support import OSLO, accepts, parsed, weather_tool
+
+EXAMPLE = str(Path(__file__).parents[3] / "examples/format_plugin.py")
+VLLM_STYLE = str(Path(__file__).with_name("vllm_style_plugin.py"))
+TOOLS, EXPECTED = [weather_tool()], [("get_weather", OSLO)]
+CALL = f"@@get_weather {json.dumps(OSLO)}@@"
+
+
+@pytest.fixture
+def plugged(with_template):
+    def build(name="at_signs"):
+        load_plugin(VLLM_STYLE)
+        return with_template(template("@@{{ f.name }} {{ f.arguments | tojson }}@@"), name)
+
+    return build
+
+
+def test_the_example_description_is_detected_read_and_enforced(serve, with_template, stream):
+    load_plugin(EXAMPLE)
+    call = "<actions>\n<do>{{ f.name }}<with>{{ f.arguments | tojson }}</do>\n</actions>"
+    output = f"<actions>\n<do>get_weather<with>{json.dumps(OSLO)}</do>\n</actions>"
+    gateway = serve(output, pipeline=with_template(template(call)))
+    assert parsed(gateway.complete(stream, tools=TOOLS)[1]) == EXPECTED
+    tag = gateway.jobs[0].tag
+    assert (accepts(tag, output), accepts(tag, output.replace('"c"', '"k"'))) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "message"),
+    [
+        ("missing.py", None, "FileNotFoundError"),
+        ("notes.txt", "", r"takes a \.py file"),
+        ("faulty.py", "1 / 0", "ZeroDivisionError"),
+    ],
+)
+def test_a_bad_plugin_is_named(tmp_path, name, source, message):
+    if source is not None:
+        (tmp_path / name).write_text(source)
+    with pytest.raises(StartupError, match=message):
+        load_plugin(str(tmp_path / name))
+
+
+@pytest.mark.parametrize("name", ["at_signs", "at_signs_lazily", "jamba"])
+def test_a_plugin_in_vllms_style_serves_a_request(serve, plugged, name, stream):
+    gateway = serve(f"Looking.\n{CALL}{CALL}", pipeline=plugged(name))
+    content, calls, finish = gateway.complete(stream, tools=TOOLS)
+    assert (content.strip(), parsed(calls), finish) == ("Looking.", EXPECTED * 2, "tool_calls")
+
+
+@pytest.mark.parametrize("output", ["Mail me at a@b.", "Look: @@get_weather {broken}@@"])
+def test_text_that_a_parser_swallows_or_raises_on_is_kept(serve, plugged, output, stream):
+    assert serve(output, pipeline=plugged()).complete(stream, tools=TOOLS) == (output, [], "stop")
+
+
+def test_its_calls_are_validated_and_forced_ones_held_to_plain_json(serve, plugged):
+    forced = json.dumps([{"name": "get_weather", "arguments": OSLO}])
+    gateway = serve(CALL.replace('"c"', '"k"'), CALL, forced, pipeline=plugged())
+    for choice in ("auto", "required"):
+        assert parsed(gateway.complete(tools=TOOLS, tool_choice=choice)[1]) == EXPECTED
+    assert [job.tag is None for job in gateway.jobs] == [True, True, False]
+
+
+def test_a_name_that_only_vllm_has_is_served_under_its_tag(serve, with_template, stream, caplog):
+    pipeline = with_template(None, "mimo")
+    assert "mimo is read by the parser that is registered with vLLM" in caplog.text
+    arguments = "<parameter=city>Oslo</parameter><parameter=unit>c</parameter>"
+    output = f"<tool_call><function=get_weather>{arguments}</function></tool_call>"
+    gateway = serve(output, pipeline=pipeline)
+    assert parsed(gateway.complete(stream, tools=TOOLS, tool_choice="required")[1]) == EXPECTED
+    assert (accepts(gateway.jobs[0].tag, output), accepts(gateway.jobs[0].tag, "No.")) == (
+        True,
+        False,
+    )
+
+
+def test_an_unknown_name_lists_the_known_ones(with_template):
+    with pytest.raises(StartupError, match=r"no format named 'herms'.*hermes"):
+        with_template(None, "herms")
