@@ -85,11 +85,14 @@ def outcome(url: str, schema: Json, wish: str) -> tuple[str, str]:
 
 
 def main() -> None:
-    args = argument_parser(__doc__).parse_args()
+    parser = argument_parser(__doc__)
+    parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES), metavar="NAME")
+    args = parser.parse_args()
+    cases = {name: CASES[name] for name in args.only}
     with Servers(args) as start, ThreadPoolExecutor(20) as pool:
         url = start.callgate("callgate").url
-        outcomes = list(pool.map(lambda case: outcome(url, *case), CASES.values()))
-    for (name, (_, wish)), (kind, detail) in zip(CASES.items(), outcomes, strict=True):
+        outcomes = list(pool.map(lambda case: outcome(url, *case), cases.values()))
+    for (name, (_, wish)), (kind, detail) in zip(cases.items(), outcomes, strict=True):
         print(f"{name}: asked for {wish}; {kind} {detail}")
     counts = Counter(kind for kind, _ in outcomes)
     print(dict(counts))

@@ -1,6 +1,6 @@
 """Kill one of two vLLM servers behind `vllm-router`, under load, and see what clients get.
 
-    .venv-test/bin/python -m benchmarks.failover --router PATH/TO/vllm-router
+    .venv-test/bin/python -m benchmarks.failover
 
 Everything is started here, on loopback, and stopped at the end.
 """
@@ -25,9 +25,6 @@ from tests.serving import free_port
 from tests.support import WEATHER_SCHEMA, complete, metric, user, wait_until, weather_tool
 
 CLIENTS = 8
-SECONDS_BEFORE = 20
-# Long enough for the router's own health checks to notice.
-SECONDS_AFTER = 40
 CITIES = ["Accra", "Bergen", "Cusco", "Dhaka", "Essen", "Fez", "Graz", "Hanoi"]
 
 
@@ -50,15 +47,14 @@ def ask(client: openai.OpenAI, number: int) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--router", default="vllm-router")
-    router = parser.parse_args().router
+    # Long enough for the router's own health checks to notice.
+    parser.add_argument("--seconds", type=int, default=40, help="of load after the kill")
+    seconds, router = parser.parse_args().seconds, Path(sys.executable).with_name("vllm-router")
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         ports = [free_port(), free_port()]
         urls = [f"http://127.0.0.1:{port}" for port in ports]
-        servers = [
-            stack.enter_context(vllm_server(p, "--dtype float32", folder / str(p))) for p in ports
-        ]
+        servers = [stack.enter_context(vllm_server(p, "", folder / str(p))) for p in ports]
         for server in servers:
             server.wait_for(VLLM_SERVING)
         port = free_port()
@@ -71,7 +67,7 @@ def main() -> None:
         client = openai.OpenAI(base_url=f"{url}/v1", api_key="none", max_retries=0)
 
         killed_at, numbers = float("inf"), count()
-        deadline = time.monotonic() + SECONDS_BEFORE + SECONDS_AFTER
+        deadline = time.monotonic() + 600
 
         def load() -> list[tuple[str, str]]:
             results = []
@@ -86,11 +82,12 @@ def main() -> None:
 
         with ThreadPoolExecutor(CLIENTS) as pool:
             loads = [pool.submit(load) for _ in range(CLIENTS)]
-            time.sleep(SECONDS_BEFORE)
+            time.sleep(seconds / 2)
             print("Served by each:", [metric(u, "vllm:request_success_total") for u in urls])
-            wait_until(lambda: metric(urls[0], "vllm:num_requests_running") >= 2)
+            wait_until(lambda: metric(urls[0], "vllm:num_requests_running") >= 2, 120)
             victims = [servers[0].process, *servers[0].process.children(recursive=True)]
             killed_at = time.monotonic()
+            deadline = killed_at + seconds
             for victim in victims:
                 victim.kill()
         ready = httpx.get(f"{url}/ready").status_code

@@ -32,12 +32,19 @@ CONTEXT = 65_536
 FLAGS = f"--host 127.0.0.1 --max-model-len {CONTEXT} --enable-auto-tool-choice"
 # callgate does not draft for a core that it has not started. Here it must do that work as well.
 _DRAFTING = (
-    "from gateway.engines.vllm import drafting, engine; from gateway.cli import main; "
-    "engine._obstacle_to_drafting = lambda args: None; "
-    "drafting.with_drafting = lambda args: args; main()"
+    "from unittest.mock import patch; from gateway.cli import main; "
+    "patch('gateway.engines.vllm.engine._obstacle_to_drafting', lambda args: None).start(); "
+    "patch('gateway.engines.vllm.drafting.with_drafting', lambda args: args).start(); main()"
 )
+_STOCK_JINJA = (
+    "from unittest.mock import patch; "
+    "from transformers.utils.chat_template_utils import _compile_jinja_template as stock; "
+    "patch('gateway.prompt.template.compile_template', stock).start(); "
+)
+_SERVE = ["serve", GRANITE, "--enforce-eager"]
 COMMANDS = {
-    "callgate": [sys.executable, "-c", _DRAFTING, "serve", GRANITE, "--enforce-eager"],
+    "callgate": [sys.executable, "-c", _DRAFTING, *_SERVE],
+    "callgate on stock Jinja": [sys.executable, "-c", _STOCK_JINJA + _DRAFTING, *_SERVE],
     "vLLM's Python server": [
         *(sys.executable, "-m", "vllm.entrypoints.openai.api_server", "--model", GRANITE),
         *("--enforce-eager", "--tool-call-parser", "hermes"),

@@ -1,12 +1,13 @@
 """Schemathesis on the server's own OpenAPI description: no request may get a 5xx.
 
-.venv-test/bin/python -m benchmarks.fuzz_api --schemathesis PATH/TO/st
+.venv-test/bin/python -m benchmarks.fuzz_api
 """
 
 import argparse
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 
 from benchmarks.scripted_server import scripted_server
 
@@ -16,11 +17,15 @@ MAX_TOKENS = 4
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--schemathesis", default="st")
     parser.add_argument("--examples", default="100", help="for each route")
     args = parser.parse_args()
     with scripted_server(0, MAX_TOKENS) as (_, url), tempfile.TemporaryDirectory() as folder:
-        command = [args.schemathesis, "run", f"{url}/openapi.json", "--checks=not_a_server_error"]
+        command = [
+            Path(sys.executable).with_name("st"),
+            "run",
+            f"{url}/openapi.json",
+            "--checks=not_a_server_error",
+        ]
         command += [f"--max-examples={args.examples}", "--suppress-health-check=all"]
         status = subprocess.run(command, cwd=folder).returncode
     sys.exit(status)

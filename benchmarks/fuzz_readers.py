@@ -1,6 +1,5 @@
 """Coverage-guided fuzzing of the reader, in every format and from every start of a turn.
 
-    .venv-uv/bin/uv pip install --python .venv-test atheris
     .venv-test/bin/python -m benchmarks.fuzz_readers -max_total_time=600
 
 The flags are libFuzzer's. Pass a crash file to replay it.

@@ -3,6 +3,7 @@
 .venv-test/bin/python -m benchmarks.limits
 """
 
+import argparse
 import asyncio
 import json
 import resource
@@ -126,11 +127,14 @@ async def run(attempt: Attempt, server: psutil.Process, port: int) -> tuple[str,
 
 
 def main() -> None:
+    parser, known = argparse.ArgumentParser(description=__doc__), attempts()
+    parser.add_argument("--only", nargs="+", choices=known, default=list(known), metavar="NAME")
+    chosen = {name: known[name] for name in parser.parse_args().only}
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
     unexpected = []
     print("| Attempt | Result | Seconds | MiB before | Peak MiB |\n|---|---|---|---|---|")
-    for name, (attempt, expected) in attempts().items():
+    for name, (attempt, expected) in chosen.items():
         # A server for each, so that memory which an earlier attempt freed hides nothing.
         with scripted_server(0 if attempt is stop_reading else 1) as (server, url):
             before, began = server.memory_info().rss >> 20, time.monotonic()

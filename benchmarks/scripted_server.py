@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import repeat
 from pathlib import Path
+from unittest.mock import patch
 
 import psutil
 from prometheus_client import Gauge
@@ -51,7 +52,7 @@ def scripted_server(
 def main() -> None:
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP_BYTES, MEMORY_CAP_BYTES))
     # Full within seconds, so that any later growth is a leak. `growth` fills the real one.
-    token_cache.CACHED_BYTES = 2**20
+    patch.object(token_cache, "CACHED_BYTES", 2**20).start()
     tokenizer = AutoTokenizer.from_pretrained(GRANITE)
 
     def script(job: Job) -> Iterable[int]:

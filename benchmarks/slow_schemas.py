@@ -39,6 +39,7 @@ def nested(depth: int) -> Json:
 
 
 TOOLS = {
+    "one string": one(a=STR),
     "maxLength 128": one(a={**STR, "maxLength": 128}),
     "maxLength 2,000": one(a={**STR, "minLength": 1, "maxLength": 2000}),
     "enum of 10,000": one(a={"enum": [f"value_{number}" for number in range(10_000)]}),
@@ -81,24 +82,29 @@ def cap_memory() -> None:
 
 
 def main() -> None:
-    args, worst = argument_parser(__doc__).parse_args(), 0.0
+    parser = argument_parser(__doc__)
+    parser.add_argument("--formats", nargs="+", default=["hermes", "qwen3_xml"])
+    parser.add_argument("--only", nargs="+", choices=TOOLS, default=list(TOOLS), metavar="NAME")
+    parser.add_argument("--limit", type=float, default=2, help="seconds for one tool")
+    args, worst = parser.parse_args(), 0.0
     with tempfile.TemporaryDirectory() as folder:
         template = Path(folder, "template.jinja")
         template.write_text(TEMPLATE)
-        for format in ("hermes", "qwen3_xml"):
+        for format in args.formats:
             with Servers(args) as start:
                 flags = f"--tool-call-parser {format} --chat-template {template}"
                 url = start.callgate(format, flags).url
                 first_token(url, one(warm=STR))
                 cap_memory()
-                for name, tools in {"one string": one(a=STR), **TOOLS}.items():
+                for name in args.only:
+                    tools = TOOLS[name]
                     status, seconds, gap = first_token(url, tools)
                     print(
                         f"| {format} | {name} | {status} | {seconds:.2f} | {gap:.2f} |", flush=True
                     )
                     if len(tools) == 1:
                         worst = max(worst, seconds if status < 500 else float("inf"))
-    sys.exit(f"The slowest schema took {worst:.1f} s." if worst > 2 else None)
+    sys.exit(f"The slowest schema took {worst:.1f} s." if worst > args.limit else None)
 
 
 if __name__ == "__main__":

@@ -21,8 +21,6 @@ import psutil
 from benchmarks.scripted_server import SEQUENCES, arguments_for, scripted_server, text_for
 from tests.support import WEATHER_SCHEMA, metric, user, wait_until, weather_tool
 
-# Slow, so that one core can carry both the server and a thousand clients.
-SECONDS_PER_TOKEN = 0.5
 LEAVING_SHARE = 0.2
 # Fewer than any answer has.
 TOKENS_BEFORE_LEAVING = 30
@@ -68,11 +66,11 @@ def exchange(number: int) -> tuple[str, Json, Callable[[Json], Reading]]:
     return "messages", {"messages": messages, "tools": [tool], "max_tokens": 500}, read_messages
 
 
-async def converse(client: httpx.AsyncClient, number: int) -> str:
+async def converse(client: httpx.AsyncClient, number: int, pace: float) -> str:
     path, body, read = exchange(number)
     chance = random.Random(number)
     leaves = chance.random() < LEAVING_SHARE
-    patience = chance.uniform(0, TOKENS_BEFORE_LEAVING * SECONDS_PER_TOKEN) if leaves else None
+    patience = chance.uniform(0, TOKENS_BEFORE_LEAVING * pace) if leaves else None
     readings = []
     try:
         async with (
@@ -95,7 +93,7 @@ async def converse(client: httpx.AsyncClient, number: int) -> str:
 
 
 async def soak(
-    server: psutil.Process, url: str, streams: int, seconds: int
+    server: psutil.Process, url: str, streams: int, seconds: int, pace: float
 ) -> tuple[Counter[str], list[int]]:
     deadline, numbers, tally = time.monotonic() + seconds, count(), Counter[str]()
     tls = ssl.create_default_context()
@@ -103,7 +101,7 @@ async def soak(
     async def keep_asking() -> None:
         async with httpx.AsyncClient(base_url=f"{url}/v1", timeout=120, verify=tls) as client:
             while time.monotonic() < deadline:
-                outcome = await converse(client, next(numbers))
+                outcome = await converse(client, next(numbers), pace)
                 tally[outcome] += 1
 
     async with asyncio.TaskGroup() as clients:
@@ -123,10 +121,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--streams", type=int, default=1000)
     parser.add_argument("--seconds", type=int, default=600)
+    # Slow, so that one core can carry both the server and a thousand clients.
+    parser.add_argument("--seconds-a-token", type=float, default=0.5)
     args = parser.parse_args()
-    with scripted_server(SECONDS_PER_TOKEN) as (server, url):
+    with scripted_server(args.seconds_a_token) as (server, url):
         files = server.num_fds()
-        tally, memory = asyncio.run(soak(server, url, args.streams, args.seconds))
+        tally, memory = asyncio.run(
+            soak(server, url, args.streams, args.seconds, args.seconds_a_token)
+        )
         wait_until(lambda: metric(url, "callgate_requests_in_flight") == 0)
         leaked, ok = metric(url, SEQUENCES), metric(url, "callgate_requests_total", status="ok")
         print(f"{dict(tally)}; the server counts {ok:.0f} whole")

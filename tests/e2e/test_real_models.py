@@ -30,15 +30,26 @@ from tests.support import (
 pytestmark = pytest.mark.e2e
 
 CITIES = ["Seoul", "Paris", "Tokyo", "Cairo", "Lima", "Oslo"]
+QUESTION = "Get the weather in {}, with the unit c."
 DRAFTED = "vllm:spec_decode_num_draft_tokens_total"
 ACCEPTED = "vllm:spec_decode_num_accepted_tokens_total"
 ESSAY = {"model": "m", "messages": [user("Write a very long essay on tides.")]}
 
 
 def ask_weather(server, city, *, stream=False, strict=False, **fields):
-    question = user(f"What is the weather in {city} right now? Answer in celsius.")
+    question = user(QUESTION.format(city))
     request = {"model": "m", "messages": [question], "tools": [weather_tool(strict=strict)]}
     return complete(server.client, stream=stream, **{**request, "temperature": 0, **fields})
+
+
+def assert_no_close_call(server, question):
+    """Rounding differs by CPU and by batch, and moves a log probability by a few tenths."""
+    fields = {"temperature": 0, "logprobs": True, "top_logprobs": 2}
+    reply = server.client.chat.completions.create(
+        model="m", messages=[user(question)], tools=[weather_tool()], **fields
+    )
+    for token in reply.choices[0].logprobs.content:
+        assert token.logprob - token.top_logprobs[1].logprob > 2, (question, token)
 
 
 def together(function, items):
@@ -105,6 +116,9 @@ class TestGraniteOnVllm(EngineContract):
         ):
             assert words in log
 
+    def test_no_city_is_a_close_call(self, server):
+        together(lambda city: assert_no_close_call(server, QUESTION.format(city)), CITIES)
+
     @pytest.mark.parametrize("choice", ["auto", "required", named("get_weather")], ids=str)
     def test_every_city_gets_the_right_call_and_is_counted(self, server, choice):
         before = metric(server.url, INVOCATIONS, outcome="tool_call")
@@ -118,8 +132,9 @@ class TestGraniteOnVllm(EngineContract):
         assert metric(server.url, INVOCATIONS, outcome="tool_call") - before == len(cases)
 
     def test_drafts_change_nothing_under_any_sampling_alone_or_together(self, server):
-        # The drafter will guess Paris.
-        question = [user("I have left Paris. What is the weather in oslo, in celsius?")]
+        # The drafter will guess France.
+        question = "My name is Anna. Get the weather in the capital of France, with the unit c."
+        assert_no_close_call(server, question)
         samplings = [
             # A bias, even of nothing, keeps a request undrafted.
             {"logit_bias": {"0": 0}},
@@ -132,14 +147,12 @@ class TestGraniteOnVllm(EngineContract):
         ]
 
         def ask(sampling):
-            _, calls, _ = ask_weather(server, "", messages=question, **sampling)
-            # The capital letter is a close call, which rounding may decide.
-            return parsed([(name, arguments.lower()) for name, arguments in calls])
+            return parsed(ask_weather(server, "", messages=[user(question)], **sampling)[1])
 
         before = [metric(server.url, name) for name in (DRAFTED, ACCEPTED)]
         undrafted, *others = together(ask, samplings)
         others += map(ask, [samplings[1], samplings[2], samplings[-1]])
-        assert undrafted
+        assert undrafted == [("get_weather", {"city": "Paris", "unit": "c"})]
         assert others == [undrafted] * len(others)
         drafted, accepted = (
             metric(server.url, name) - start

@@ -1,0 +1,83 @@
+"""Each script in benchmarks/, at its smallest size. No figure is judged."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from benchmarks import monitoring
+from gateway.bench.cases import CATEGORIES
+from tests.processes import QUICK_DTYPE
+from tests.support import SMOL, WEATHER_SCHEMA, user
+
+pytestmark = pytest.mark.e2e
+
+ROOT = Path(__file__).parents[2]
+LIGHT = ["--flags", f"--engine transformers {QUICK_DTYPE}"]
+SMALL = f"--enforce-eager --max-model-len 1024 {QUICK_DTYPE}"
+ON_SMOL = ["--model", SMOL, "--flags", SMALL]
+# The arguments of each, and words that it prints only once it has done its work.
+SCRIPTS = {
+    "apis": (["--rounds", "1"], "A streamed token"),
+    "begging": ([*LIGHT, "--only", "maximum"], "maximum: asked for 9"),
+    "failover": (["--seconds", "2"], "/ready with one server left: 200"),
+    "front_end": (["--rounds", "1"], "a streamed token of arguments"),
+    "fuzz_api": (["--examples", "1"], "Test cases:"),
+    "fuzz_readers": (["-runs=300"], "Done 300"),
+    "ground_truth": (["--data", "DATA"], "accepted as gemma4"),
+    "growth": (["--requests", "10"], "3000 words"),
+    "limits": (["--only", "n = 128"], "| n = 128 | 200"),
+    "quality": ([*LIGHT, "--data", "DATA", "--cases", "1"], "Identical to the first"),
+    "readers": (["hermes", "--rounds", "1"], "| `hermes` | "),
+    "slow_schemas": (
+        [*ON_SMOL, "--formats", "hermes", "--only", "depth 32", "--limit", "120"],
+        "| hermes | depth 32 | 200",
+    ),
+    "soak": (["--streams", "6", "--seconds", "3", "--seconds-a-token", "0.02"], "engine: 0."),
+    "versus_vllm": (
+        ["--flags", SMALL, "--data", "DATA", "--rows", "named", "--scale", "0.1"],
+        "| named | 1 | vllm serve",
+    ),
+}
+SHARED_MODULES = {"conversations", "scripted_server", "side_by_side"}
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    """One case of each category, in BFCL's layout."""
+    folder = tmp_path_factory.mktemp("cases")
+    (folder / "possible_answer").mkdir()
+    function = {"name": "get_weather", "parameters": WEATHER_SCHEMA}
+    question = {"question": [[user("Get the weather in Oslo, in c.")]], "function": [function]}
+    answer = {"ground_truth": [{"get_weather": {"city": ["Oslo"], "unit": ["c"]}}]}
+    for name in CATEGORIES:
+        for place, record in ((folder, question), (folder / "possible_answer", answer)):
+            (place / f"BFCL_v4_{name}.json").write_text(json.dumps({"id": name, **record}))
+    return folder
+
+
+def test_no_script_is_left_out():
+    scripts = {path.stem for path in (ROOT / "benchmarks").glob("*.py")}
+    assert scripts == {*SCRIPTS, *SHARED_MODULES, "monitoring"}
+
+
+@pytest.mark.parametrize("name", SCRIPTS)
+def test_it_runs(name, data):
+    arguments, words = SCRIPTS[name]
+    command = [sys.executable, "-m", f"benchmarks.{name}"]
+    command += [str(data) if argument == "DATA" else argument for argument in arguments]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=900)
+    output = done.stdout + done.stderr
+    assert words in output, output[-3000:]
+    # So short a run may have no request in flight at the kill, which that script counts as failure.
+    assert done.returncode == 0 or output.endswith("The check failed.\n"), output[-3000:]
+
+
+def test_monitoring_finds_what_it_would_hand_to_helm_and_prometheus(tmp_path):
+    """Those programs are no Python packages, so the test environment lacks them."""
+    assert all("$" not in query for _, query in monitoring.dashboard_queries())
+    monitoring.prometheus_command(tmp_path, "http://127.0.0.1:1234", 1)
+    assert "127.0.0.1:1234" in (tmp_path / "prometheus.yaml").read_text()
+    assert (tmp_path / "alerts.yaml").exists()
