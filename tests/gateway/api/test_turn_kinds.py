@@ -24,7 +24,7 @@ SQL = 'SELECT "naïve 🦙"\n\tFROM t\\;'
 
 
 @dataclass
-class TurnGrammar:
+class Received:
     reasoning: str = ""
     text: str = ""
     calls: list = field(default_factory=list)
@@ -49,7 +49,7 @@ def via_chat(gateway, stream, schema=None, forced=False, limit=200, custom=None)
     else:
         last = create(**request)
         parts, end = [last.choices[0].message], last.choices[0]
-    turn = TurnGrammar(is_cut=end.finish_reason == "length")
+    turn = Received(is_cut=end.finish_reason == "length")
     turn.reasoning_tokens = last.usage.completion_tokens_details.reasoning_tokens
     for part in (part.to_dict() for part in parts):
         turn.reasoning += part.get("reasoning", "")
@@ -72,7 +72,7 @@ def via_responses(gateway, stream, schema=None, forced=False, limit=200, custom=
     reply = gateway.client.responses.create(**request, stream=stream)
     events = list(reply) if stream else []
     response = events[-1].response if stream else reply
-    turn = TurnGrammar(text=response.output_text, is_cut=response.status == "incomplete")
+    turn = Received(text=response.output_text, is_cut=response.status == "incomplete")
     turn.reasoning_tokens = response.usage.output_tokens_details.reasoning_tokens
     for item in response.output:
         if item.type in ("reasoning", "message"):
@@ -97,7 +97,7 @@ def via_messages(gateway, stream, schema=None, forced=False, limit=200):
             message = events.get_final_message()
     else:
         message = messages.create(**request)
-    return TurnGrammar(
+    return Received(
         "".join(block.thinking for block in message.content if block.type == "thinking"),
         "".join(block.text for block in message.content if block.type == "text"),
         [(block.name, block.input) for block in message.content if block.type == "tool_use"],
@@ -119,13 +119,13 @@ def thinker(serve, pipeline):
 @pytest.mark.parametrize(
     ("output", "options", "expected"),
     [
-        (THINKING + "Mild.", {}, TurnGrammar(THOUGHT, "Mild.")),
-        (THINKING + CALL, {"forced": True}, TurnGrammar(THOUGHT, "", [("get_weather", OSLO)])),
-        (THINKING + CALL, {"limit": 4}, TurnGrammar("They want", is_cut=True)),
-        (THINKING + ANSWER, {"schema": PORTS}, TurnGrammar(THOUGHT, ANSWER)),
-        (ANSWER, {"schema": PORTS, "limit": 2}, TurnGrammar("", '{"ports', is_cut=True)),
-        (CALL, {"schema": PORTS}, TurnGrammar(calls=[("get_weather", OSLO)])),
-        (f"<think>{CALL} or not</think>No.", {}, TurnGrammar(f"{CALL} or not", "No.")),
+        (THINKING + "Mild.", {}, Received(THOUGHT, "Mild.")),
+        (THINKING + CALL, {"forced": True}, Received(THOUGHT, "", [("get_weather", OSLO)])),
+        (THINKING + CALL, {"limit": 4}, Received("They want", is_cut=True)),
+        (THINKING + ANSWER, {"schema": PORTS}, Received(THOUGHT, ANSWER)),
+        (ANSWER, {"schema": PORTS, "limit": 2}, Received("", '{"ports', is_cut=True)),
+        (CALL, {"schema": PORTS}, Received(calls=[("get_weather", OSLO)])),
+        (f"<think>{CALL} or not</think>No.", {}, Received(f"{CALL} or not", "No.")),
     ],
     ids=["text", "forced", "cut", "answer", "cut answer", "call for answer", "call in thought"],
 )
@@ -149,7 +149,7 @@ def test_an_answer_format_bans_prose_and_a_forced_tool_outranks_it(serve, forced
 def test_an_invalid_answer_is_sampled_again_unseen_and_its_reasoning_is_kept(thinker):
     gateway = thinker(THINKING + REPEATED, THINKING + ANSWER)
     for via, stream in EVERY_WAY:
-        assert via(gateway, stream, PORTS) == TurnGrammar(THOUGHT, ANSWER)
+        assert via(gateway, stream, PORTS) == Received(THOUGHT, ANSWER)
 
 
 def test_an_answer_that_stays_invalid_is_an_error(serve):
@@ -171,6 +171,6 @@ def test_an_answer_that_stays_invalid_is_an_error(serve):
 def test_a_custom_tool_gets_raw_input_that_fits_its_grammar(thinker, format, right, wrong):
     gateway = thinker(THINKING + hermes("sql", {"input": right}))
     for via, stream in OPENAIS:
-        assert via(gateway, stream, custom=format) == TurnGrammar(THOUGHT, "", [("sql", right)])
+        assert via(gateway, stream, custom=format) == Received(THOUGHT, "", [("sql", right)])
         admitted = [gateway.admits(hermes("sql", {"input": text})) for text in (right, wrong)]
         assert admitted == [True, False]
