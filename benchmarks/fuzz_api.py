@@ -1,6 +1,6 @@
 """Schemathesis on the server's own OpenAPI description: no request may get a 5xx.
 
-.venv-test/bin/python -m benchmarks.fuzz_api
+make .venv-fuzz/installed && .venv-test/bin/python -m benchmarks.fuzz_api
 """
 
 import argparse
@@ -13,6 +13,7 @@ from benchmarks.scripted_server import scripted_server
 
 # The scripted engine follows no grammar, so its turns are cut before they could be invalid.
 MAX_TOKENS = 4
+SCHEMATHESIS = Path(__file__).parents[1] / ".venv-fuzz/bin/st"
 
 
 def main() -> None:
@@ -21,7 +22,7 @@ def main() -> None:
     args = parser.parse_args()
     with scripted_server(0, MAX_TOKENS) as (_, url), tempfile.TemporaryDirectory() as folder:
         command = [
-            Path(sys.executable).with_name("st"),
+            SCHEMATHESIS,
             "run",
             f"{url}/openapi.json",
             "--checks=not_a_server_error",

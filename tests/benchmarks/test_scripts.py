@@ -12,8 +12,6 @@ from gateway.bench.cases import CATEGORIES
 from tests.processes import QUICK_DTYPE
 from tests.support import SMOL, WEATHER_SCHEMA, user
 
-pytestmark = pytest.mark.e2e
-
 ROOT = Path(__file__).parents[2]
 LIGHT = ["--flags", f"--engine transformers {QUICK_DTYPE}"]
 SMALL = f"--enforce-eager --max-model-len 1024 {QUICK_DTYPE}"
@@ -41,6 +39,7 @@ SCRIPTS = {
         "| named | 1 | vllm serve",
     ),
 }
+ON_A_MODEL = {"begging", "failover", "quality", "slow_schemas", "versus_vllm"}
 SHARED_MODULES = {"conversations", "scripted_server", "side_by_side"}
 
 
@@ -63,7 +62,9 @@ def test_no_script_is_left_out():
     assert scripts == {*SCRIPTS, *SHARED_MODULES, "monitoring"}
 
 
-@pytest.mark.parametrize("name", SCRIPTS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=pytest.mark.e2e if n in ON_A_MODEL else ()) for n in SCRIPTS]
+)
 def test_it_runs(name, data):
     arguments, words = SCRIPTS[name]
     command = [sys.executable, "-m", f"benchmarks.{name}"]
