@@ -48,7 +48,9 @@ def main() -> None:
             parameters = case.functions[expected.name]["parameters"]
             schema = tool_schema(Tool("f", "", parameters))
             calls = list(answers(expected.choices, generator))
-            valid = [c for c in calls if not schema.problem and not schema.violation(json.dumps(c))]
+            valid = [
+                c for c in calls if not schema.problem and not schema.violations(json.dumps(c))
+            ]
             counts["invalid under their own schema"] += len(calls) - len(valid)
             # The grammar lets no model invent a parameter.
             declared = [call for call in valid if call.keys() <= parameters["properties"].keys()]

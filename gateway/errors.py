@@ -9,9 +9,17 @@ class RequestError(Exception):
     """A request failed. `param` names the field at fault, if there is one."""
 
     def __init__(
-        self, message: str, *, param: str | None = None, code: str | None = None, status: int = 400
+        self,
+        message: str,
+        *,
+        param: str | None = None,
+        code: str | None = None,
+        status: int = 400,
+        retry: bool = True,
     ) -> None:
         super().__init__(message)
         self.param = param
         self.code = code
         self.status = status
+        # False where a status that SDKs retry would only cost the same generations again.
+        self.retry = retry

@@ -14,7 +14,7 @@ from prometheus_client import (
 )
 from prometheus_client.multiprocess import MultiProcessCollector
 
-from gateway.output import Outcome, Usage
+from gateway.output import Outcome, RepairCause, RepairOutcome, Usage
 from gateway.request import Api, Request
 
 Status = Literal["ok", "client_error", "server_error", "disconnected"]
@@ -41,6 +41,12 @@ class Metrics:
             "callgate_choices",
             "Choices of requests with tools, by what the model wrote.",
             outcome=get_args(Outcome),
+        )
+        self._repairs = self._counter(
+            "callgate_repairs",
+            "Calls and answers that were not delivered as written, by why and by how that ended.",
+            cause=get_args(RepairCause),
+            outcome=get_args(RepairOutcome),
         )
         self._requests = self._counter(
             "callgate_requests", "Requests, by how they ended.", status=get_args(Status)
@@ -88,6 +94,9 @@ class Metrics:
         called = "tool_call" if calls else "no_tool_call"
         self._invocations.labels(self._model, request.api, mode, called).inc()
         self._choices.labels(self._model, request.api, outcome).inc()
+
+    def count_repair(self, api: Api, cause: RepairCause, outcome: RepairOutcome) -> None:
+        self._repairs.labels(self._model, api, cause, outcome).inc()
 
     def observe_first_token(self, api: Api, seconds: float) -> None:
         self._first_token.labels(self._model, api).observe(seconds)

@@ -7,6 +7,8 @@ from parsers.events import Event
 
 FinishReason = Literal["stop", "length", "tool_calls"]
 Outcome = Literal["text", "tool_call", "malformed", "cut", "schema_violation"]
+RepairCause = Literal["slip", "invalid_arguments", "unknown_tool", "malformed", "invalid_answer"]
+RepairOutcome = Literal["mended", "corrected", "text", "dropped", "cut", "failed"]
 
 
 @dataclass(frozen=True, slots=True)

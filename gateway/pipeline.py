@@ -8,11 +8,17 @@ from dataclasses import dataclass
 
 from gateway.engines.protocol import Engine, ModelInfo
 from gateway.generation.choice import Choice
-from gateway.generation.resampling import generate
 from gateway.metrics import Metrics
 from gateway.output import Step, Usage
-from gateway.planning.planner import Planner
+from gateway.planning.planner import Planner, Turn
 from gateway.request import Request
+
+
+@dataclass(frozen=True)
+class Run:
+    # The engine starts at the first of them, and stops when they are closed.
+    steps: AsyncGenerator[Step | Usage, None]
+    ignored: list[str]
 
 
 @dataclass(frozen=True)
@@ -22,15 +28,20 @@ class Pipeline:
     planner: Planner
     metrics: Metrics
 
-    async def run(self, request: Request) -> AsyncGenerator[Step | Usage, None]:
+    async def start(self, request: Request) -> Run:
+        """Raises `RequestError` for whatever is wrong with the request itself."""
         started = time.perf_counter()
         # In a thread, so that a long history does not hold up other clients' streams.
         turn = await asyncio.to_thread(self.planner.prepare, request, self.model)
-        choices = [
-            Choice(index, turn.contract, self.planner.prompts.tokenizer, request.stop)
-            for index in range(request.choices)
-        ]
-        streams = [generate(self.engine, turn, choice) for choice in choices]
+        return Run(self._steps(turn, started), turn.ignored)
+
+    async def count_tokens(self, request: Request) -> int:
+        return await asyncio.to_thread(self.planner.count_tokens, request)
+
+    async def _steps(self, turn: Turn, started: float) -> AsyncGenerator[Step | Usage, None]:
+        request = turn.request
+        choices = [Choice(n, turn, self.planner, self.model) for n in range(request.choices)]
+        streams = [choice.steps(self.engine) for choice in choices]
         try:
             async with aclosing(streams[0] if len(streams) == 1 else _merge(streams)) as steps:
                 first = await anext(steps)
@@ -39,21 +50,29 @@ class Pipeline:
                 async for step in steps:
                     yield step
         finally:
-            usage = Usage(
-                len(turn.prompt),
-                min(choices[0].cached_tokens, len(turn.prompt)),
-                sum(choice.completion_tokens for choice in choices),
-                sum(choice.reasoning_tokens for choice in choices),
-            )
-            self.metrics.count_tokens(request.api, usage)
-            for choice in choices:
-                if request.tools and choice.outcome:
-                    self.metrics.count_choice(request, choice.outcome, choice.whole_calls)
+            usage = _usage(turn, choices)
+            self._count(request, usage, choices)
         self.metrics.observe_duration(request.api, time.perf_counter() - started)
         yield usage
 
-    async def count_tokens(self, request: Request) -> int:
-        return await asyncio.to_thread(self.planner.count_tokens, request)
+    def _count(self, request: Request, usage: Usage, choices: list[Choice]) -> None:
+        self.metrics.count_tokens(request.api, usage)
+        for choice in choices:
+            if request.tools and choice.outcome:
+                self.metrics.count_choice(request, choice.outcome, choice.calls)
+            for cause, outcome in choice.repairs():
+                self.metrics.count_repair(request.api, cause, outcome)
+
+
+def _usage(turn: Turn, choices: list[Choice]) -> Usage:
+    """Each token counts once, since clients judge by the sum how full the context is."""
+    attempts = [attempt for choice in choices for attempt in choice.attempts]
+    return Usage(
+        len(turn.prompt) + sum(choice.told_tokens for choice in choices),
+        min(attempts[0].cached_tokens, len(turn.prompt)) if attempts else 0,
+        sum(attempt.tokens for attempt in attempts),
+        sum(attempt.reasoning_tokens for attempt in attempts),
+    )
 
 
 async def _merge(streams: Sequence[AsyncGenerator[Step, None]]) -> AsyncGenerator[Step, None]:

@@ -1,19 +1,19 @@
 """What a turn may and must do, from `tool_choice`, `strict` and the server's settings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from gateway.errors import RequestError
 from gateway.request import Request, Tool
 from parsers.description import Format
 
-Level = Literal["auto", "function", "parameter"]
+Level = Literal["auto", "repair", "function", "parameter"]
 Constraint = Literal["free", "text_only", "tag", "json"]
 
 
 @dataclass(frozen=True)
 class Policy:
-    level: Level = "parameter"
+    level: Level = "repair"
     structural_tags: bool = True
     exclude_tools_when_none: bool = False
 
@@ -23,10 +23,18 @@ class Plan:
     constraint: Constraint
     prompt_tools: tuple[Tool, ...] = ()
     callable_tools: tuple[Tool, ...] = ()
-    # Names of the tools whose arguments are held to their schema.
+    # Names of the tools whose arguments the grammar forces to fit their schema.
     pinned: frozenset[str] = frozenset()
     must_call: bool = False
     single_call: bool = False
+    # Those whose invalid calls are told to the model, and never delivered.
+    checked: frozenset[str] = frozenset()
+    # Whether the model may write any name, and is told if that tool cannot be called.
+    open_names: bool = False
+
+    def with_calls_banned(self) -> "Plan":
+        """Calls are still read, since not every format's can be kept from being written."""
+        return replace(self, constraint="text_only", must_call=False)
 
 
 def plan_turn(request: Request, policy: Policy, format: Format) -> Plan:
@@ -55,9 +63,12 @@ def plan_turn(request: Request, policy: Policy, format: Format) -> Plan:
     strict = frozenset(tool.name for tool in callable_tools if tool.strict or _has_grammar(tool))
     custom = frozenset(tool.name for tool in callable_tools if tool.custom)
     every = frozenset(tool.name for tool in callable_tools)
+    repairs = policy.level == "repair"
     constraint: Constraint
-    if not policy.structural_tags and (must_call or not request.answer_format):
-        constraint, pinned = ("json", every) if must_call else ("free", frozenset())
+    if not policy.structural_tags and must_call:
+        constraint, pinned = "json", strict | custom if repairs else every
+    elif not policy.structural_tags and not request.answer_format:
+        constraint, pinned = "free", frozenset()
     elif (
         must_call
         or request.answer_format
@@ -68,8 +79,16 @@ def plan_turn(request: Request, policy: Policy, format: Format) -> Plan:
         constraint, pinned = "tag", every if policy.level == "parameter" else strict | custom
     else:
         constraint, pinned = "free", frozenset()
-    single_call = choice.mode == "named" or not request.parallel_calls
-    return Plan(constraint, tools, callable_tools, pinned, must_call, single_call)
+    return Plan(
+        constraint,
+        tools,
+        callable_tools,
+        pinned,
+        must_call,
+        single_call=choice.mode == "named" or not request.parallel_calls,
+        checked=every if repairs else pinned,
+        open_names=repairs and choice.mode != "named",
+    )
 
 
 def _has_grammar(tool: Tool) -> bool:

@@ -1,7 +1,8 @@
 """From checked schemas to a turn's grammar, kept by tool and by set of tools."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from threading import Lock
 
 from cachetools import LRUCache, cached
@@ -11,8 +12,9 @@ from grammars.arguments.effort import EFFORTS
 from grammars.schema.branches import Keyword
 from grammars.schema.checked import Schema
 from grammars.turn import TurnGrammar
-from parsers.description import ArgumentSyntax, Format, JsonArguments
-from parsers.shapes import ANY_OBJECT, ANYTHING, Object
+from parsers.description import Format, Spelling
+from parsers.formats import PLAIN_JSON
+from parsers.shapes import ANY_OBJECT, ANYTHING, Object, Shape
 from parsers.thinking import TurnStart
 
 # Each time a set's rules have cost this much more, its remaining tools get the next lower effort.
@@ -21,72 +23,94 @@ _CACHED_CHARACTERS = 16_000_000
 _CACHED_TAG_CHARACTERS = 32_000_000
 
 
+# An answer is JSON, whatever the format.
+_ANSWER_SPELLING = PLAIN_JSON.spellings[0]
+
+
+@dataclass(frozen=True)
+class Demands:
+    """What a turn's grammar holds the model to."""
+
+    # The tools that it lists by name. One with no schema takes any object.
+    tools: Mapping[str, Schema | None]
+    # Whether any other name may be called too, with any object.
+    any_name: bool = False
+    odd_keys: tuple[str, ...] = ()
+    must_call: bool = False
+    single_call: bool = False
+    answer: Schema | None = None
+    bans_unmarked_calls: bool = False
+    # Whether to admit too little, and not too much, where exact rules would cost too much.
+    tight: bool = False
+
+    def key(self) -> tuple[object, ...]:
+        """It holds no `Schema`, which would keep that alive beyond its own cache."""
+        tools = tuple((name, schema and schema.identity) for name, schema in self.tools.items())
+        plain = {**vars(self), "tools": tools, "answer": self.answer and self.answer.identity}
+        return tuple(plain.values())
+
+
 @cached(
     # Its parts and its forced openings weigh about twice as much as the tag.
     LRUCache(_CACHED_TAG_CHARACTERS, lambda turn: min(3 * len(turn.tag), _CACHED_TAG_CHARACTERS)),
-    key=lambda format, start, tools, must, single, answer: (
-        format,
-        start,
-        tuple((n, s and s.identity) for n, s in tools.items()),
-        must,
-        single,
-        answer and answer.identity,
-    ),
+    key=lambda format, start, demands: (format, start, demands.key()),
     lock=Lock(),
 )
-def turn_grammar(
-    format: Format,
-    start: TurnStart,
-    tools: Mapping[str, Schema | None],
-    must_call: bool,
-    single_call: bool,
-    answer: Schema | None,
-) -> TurnGrammar:
-    functions = tool_grammars(tools, format.spellings[0].arguments)
-    answer_rules = value_grammar(answer, JsonArguments(), 0) if answer else None
-    turn = TurnGrammar(format, start, functions, must_call, single_call, answer_rules)
+def turn_grammar(format: Format, start: TurnStart, demands: Demands) -> TurnGrammar:
+    spelling, answer = format.spellings[0], demands.answer
+    any_object = _free(ANY_OBJECT, spelling, demands.odd_keys)
+    pinned = _pinned(demands.tools, spelling, demands.tight)
+    turn = TurnGrammar(
+        format,
+        start,
+        functions={name: pinned.get(name, any_object) for name in demands.tools},
+        other_functions=any_object if demands.any_name else None,
+        must_call=demands.must_call,
+        single_call=demands.single_call,
+        answer=_value_grammar(answer, _ANSWER_SPELLING, 0, demands.tight) if answer else None,
+        bans_unmarked_calls=demands.bans_unmarked_calls,
+    )
     # Here, or it would be written under the cache's lock.
     assert turn.tag
     return turn
 
 
-def tool_grammars(
-    schemas: Mapping[str, Schema | None], syntax: ArgumentSyntax
+def _pinned(
+    schemas: Mapping[str, Schema | None], spelling: Spelling, tight: bool
 ) -> dict[str, ValueGrammar]:
-    """A tool with no schema gets the grammar of any object."""
     chosen: dict[str, ValueGrammar] = {}
     counted: set[str] = set()
     cost = 0.0
     for name, schema in schemas.items():
-        chosen[name] = value_grammar(schema, syntax, int(cost // _COST_PER_EFFORT))
-        costs = chosen[name].rules.costs
-        cost += sum(costs[rule] for rule in costs.keys() - counted)
-        counted.update(costs)
+        if schema:
+            chosen[name] = _value_grammar(schema, spelling, int(cost // _COST_PER_EFFORT), tight)
+            costs = chosen[name].rules.costs
+            cost += sum(costs[rule] for rule in costs.keys() - counted)
+            counted.update(costs)
     return chosen
 
 
 @cached(
     LRUCache(_CACHED_CHARACTERS, getsizeof=lambda grammar: grammar.rules.size),
-    key=lambda schema, *rest, tight=False: (schema and schema.identity, *rest, tight),
+    key=lambda schema, *rest: (schema.identity, *rest),
     lock=Lock(),
 )
-def value_grammar(
-    schema: Schema | None, syntax: ArgumentSyntax, level: int, *, tight: bool = False
-) -> ValueGrammar:
+def _value_grammar(schema: Schema, spelling: Spelling, level: int, tight: bool) -> ValueGrammar:
     """The best grammar from the effort at `level` downwards. It notes all that it leaves out."""
-    if schema is None:
-        return _unpinned(syntax, is_object=True)
     shape, loose = schema.normalised.shape, schema.normalised.loose
     for effort in EFFORTS[level:]:
         effort = replace(effort, tight=tight)
-        if built := build_value_grammar(shape, syntax, effort, schema.identity):
+        if built := build_value_grammar(shape, spelling, effort, schema.identity):
             return replace(built, loose=built.loose | loose)
     everything = frozenset(Keyword(name, "#") for name in schema.normalised.keywords)
     is_object = len(shape.all(Object)) == len(shape.options)
-    return replace(_unpinned(syntax, is_object=is_object), loose=everything)
+    odd_keys = tuple(sorted(schema.normalised.odd_keys))
+    free = _free(ANY_OBJECT if is_object else ANYTHING, spelling, odd_keys)
+    return replace(free, loose=everything)
 
 
-def _unpinned(syntax: ArgumentSyntax, *, is_object: bool) -> ValueGrammar:
-    built = build_value_grammar(ANY_OBJECT if is_object else ANYTHING, syntax, EFFORTS[0], "")
-    assert built is not None
-    return built
+@lru_cache(maxsize=16)
+def _free(shape: Shape, spelling: Spelling, odd_keys: tuple[str, ...]) -> ValueGrammar:
+    built = build_value_grammar(shape, spelling, EFFORTS[0], "", odd_keys)
+    # Odd keys may be beyond the budget, but any object never is.
+    return built or _free(shape, spelling, ())

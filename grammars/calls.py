@@ -1,38 +1,24 @@
 """The rules for calls in one spelling: its envelope around each tool's arguments."""
 
-import re
 from collections.abc import Mapping
 
+from grammars import characters
+from grammars.arguments.keys import other_than
+from grammars.characters import Raw
+from grammars.markup import marker
 from grammars.rules import EMPTY, Rules, literal, optional
-from parsers.description import JsonHead, NameHead, PythonArguments, Spelling, words
+from parsers.description import (
+    NAME_CHARACTERS,
+    JsonHead,
+    NameHead,
+    PythonArguments,
+    Spelling,
+)
 from parsers.json_spelling import to_json
 from parsers.writer import call_frame, spelled_name
 
 _QUOTE = literal('"')
-
-
-_OPENING, _CLOSING = ("[", "{", ","), ("]", "}")
-
-
-def marker(rules: Rules, text: str, written: str = "") -> str:
-    """The marker, with room for whitespace where it has a line break or a bracket.
-
-    `written` is the start of it that the model has already written.
-    """
-    parts, before = [], (words(written) or ("",))[-1]
-    text = text.lstrip().removeprefix(written) if written else text
-    for word in (*words(text), ""):
-        space, _, text = text.partition(word) if word else (text, "", "")
-        is_inside = before and word
-        is_bracketed = before in _OPENING or word in _CLOSING or (is_inside and word in _OPENING)
-        if is_bracketed or re.search(r"[^ ]" if is_inside and before != ":" else r"\s", space):
-            parts.append(rules.gap())
-        elif space:
-            parts.append(literal(space))
-        if word:
-            parts.append(literal(word))
-        before = word
-    return " ".join(parts)
+_IN_NAMES = characters.of(NAME_CHARACTERS)
 
 
 def call_opening(spelling: Spelling, name: str, index: int = 0) -> str:
@@ -47,21 +33,22 @@ class Calls:
         rules: Rules,
         spelling: Spelling,
         arguments: Mapping[str, str],
+        others: str | None,
         *,
         single: bool,
         amid_text: bool,
     ) -> None:
-        """`arguments` has the rule of each tool's arguments."""
+        """`arguments` has the rule of each listed tool's arguments, and `others` of any other's."""
         self._rules = rules
         self._spelling = spelling
         self._arguments = arguments
         self._colon = rules.add('" "? ":" " "?')
         self._comma = rules.add(marker(rules, ","))
         self._after_name = rules.add(self._between_name_and_arguments() or EMPTY)
-        self._named = rules.either(
-            f"{literal(spelled_name(spelling, name))} {self._after_name} {rule}"
-            for name, rule in arguments.items()
-        )
+        names = {literal(spelled_name(spelling, name)): rule for name, rule in arguments.items()}
+        if others:
+            names[self._other_name()] = others
+        self._named = rules.either(f"{n} {self._after_name} {rule}" for n, rule in names.items())
         # Amid text, a call with a marker of its own is found like the first, and needs no rule.
         is_found_anew = amid_text and spelling.call.open and not spelling.section.open
         self._tail = rules.add(self._after_arguments(repeats=not single and not is_found_anew))
@@ -71,14 +58,20 @@ class Calls:
         opening = self._opening(written)
         return self._rules.add(f"{opening} {self._before_name()} {self._named} {self._tail}")
 
-    def after_name(self, name: str) -> str:
-        return f"{self._after_name} {self.from_arguments(name)}"
+    def from_name(self) -> str:
+        return f"{self._named} {self._tail}"
 
     def from_arguments(self, name: str) -> str:
         return f"{self._arguments[name]} {self._tail}"
 
     def arguments_key(self, head: JsonHead) -> str:
         return f"{self._rules.words([to_json(key) for key in head.argument_keys])} {self._colon}"
+
+    def _other_name(self) -> str:
+        """It differs from the listed names, or one of those could come with any arguments."""
+        rules, more = self._rules, characters.bracketed(_IN_NAMES)
+        rest = rules.recursive("name", lambda again: f"{EMPTY} | {more} {again}")
+        return other_than(rules, Raw(()), _IN_NAMES, rest, EMPTY, ["", *self._arguments])
 
     def _opening(self, written: str = "") -> str:
         spelling = self._spelling

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from grammars import characters
 from grammars.arguments.keys import other_than
-from grammars.calls import Calls, call_opening, marker
+from grammars.calls import Calls, call_opening
 from grammars.characters import ALL, Raw
+from grammars.markup import marker
 from grammars.rules import EMPTY, Rules, literal, optional
 from parsers.description import Format, JsonHead, Spelling
 from parsers.json_spelling import to_json
@@ -38,14 +39,19 @@ class FreeText:
 
     def whole(self) -> str:
         format, rules = self._format, self._rules
-        if not self._names:
-            return rules.text((*format.openers, *format.closers))
         unmarked = [spelling for spelling in format.spellings if spelling.only_at_start]
         if not unmarked:
             return self._text()
         # Only an answer that starts as such a call does is watched for the names of tools.
         rules.define(_WATCHED, self._text(self._name_triggers(unmarked[0])))
         return rules.either([_WATCHED, f"{self._gap} {self._plain_start()} {self._text()}"])
+
+    def without_calls(self, bans_unmarked: bool) -> str:
+        format = self._format
+        text = self._rules.text((*format.openers, *format.closers))
+        if bans_unmarked and any(spelling.only_at_start for spelling in format.spellings):
+            return f"{self._gap} {self._plain_start()} {text}"
+        return text
 
     def after_calls(self) -> str:
         return self._then or self._text()

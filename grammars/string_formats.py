@@ -1,7 +1,7 @@
 """The values of `format` that are held, as in OpenAI's strict mode. Others are annotations."""
 
-# Their parts have limits in length, which only validation holds. The other patterns are exact.
-LOOSE_FORMATS = ("email", "hostname")
+# Only validation holds the lengths of their parts, and that they do not stop short.
+LOOSE_FORMATS = ("email", "hostname", "duration")
 
 _YEAR = "(?:[1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9])"
 _FOURTH = "(?:0[48]|[2468][048]|[13579][26])"
@@ -15,7 +15,7 @@ _TIME = rf"{_CLOCK}:[0-5][0-9](?:\.[0-9]{{1,9}})?(?:Z|[+-]{_CLOCK})"
 _SPAN = r"T(?:\d+H(?:\d+M(?:\d+S)?)?|\d+M(?:\d+S)?|\d+S)"
 _DAYS = r"(?:\d+Y(?:\d+M(?:\d+D)?)?|\d+M(?:\d+D)?|\d+D)"
 
-_LABEL = "[A-Za-z0-9]+(?:-[A-Za-z0-9]+)*"
+_LABEL = "[A-Za-z0-9]+(?:-+[A-Za-z0-9]+)*"
 _HOSTNAME = rf"{_LABEL}(?:\.{_LABEL})*"
 _ATOM = "[A-Za-z0-9!#$%&'*+/=?^_`{|}~-]+"
 

@@ -26,23 +26,24 @@ class TurnGrammar:
 
     format: Format
     start: TurnStart = field(default_factory=TurnStart)
-    # The arguments of each tool that may be called.
+    # The arguments of each tool that is listed by name, and those that any other name may take.
     functions: Mapping[str, ValueGrammar] = field(default_factory=dict)
+    other_functions: ValueGrammar | None = None
     must_call: bool = False
     single_call: bool = False
     # What an answer must be. None leaves it free text.
     answer: ValueGrammar | None = None
+    # Whether text that allows no call may not even start as a call without a marker would.
+    bans_unmarked_calls: bool = False
+
+    @property
+    def may_call(self) -> bool:
+        return bool(self.functions or self.other_functions)
 
     @cached_property
     def tag(self) -> str:
         builder = _TagBuilder(self)
         return builder.tag(builder.after_reasoning(builder.body()))
-
-    def tag_after_name(self, spelling: Spelling, name: str) -> str:
-        """For the rest of the turn, once the name of a call has been written."""
-        builder = _TagBuilder(self)
-        rest = builder.calls(spelling).after_name(name)
-        return builder.tag(f"{rest} {builder.after_calls()}")
 
     def tag_after_prefix(self, spelling: Spelling, rests: Mapping[str, str]) -> str:
         """For a turn that has begun with a call. `rests` has the rest of each tool's opening."""
@@ -51,10 +52,11 @@ class TurnGrammar:
         ways = (f"{literal(rest)} {calls.from_arguments(name)}" for name, rest in rests.items())
         return builder.tag(f"({' | '.join(ways)}) {builder.after_calls()}")
 
-    def tag_for_answer(self) -> str:
-        """For the rest of the turn, once it has turned out to be an answer."""
+    def tag_before_name(self, spelling: Spelling, rest: str) -> str:
+        """For a turn that has begun with a call. `rest` is what remains before its name."""
         builder = _TagBuilder(self)
-        return builder.tag(builder.answer())
+        call = builder.calls(spelling).from_name()
+        return builder.tag(f"{literal(rest)} {call} {builder.after_calls()}")
 
     def tag_around(self, foreign: Node) -> str:
         """For reasoning, followed by a part of a structural tag that was made elsewhere."""
@@ -71,14 +73,14 @@ class _TagBuilder:
         self._single = turn.single_call or turn.format.single_call
         self._has_free_text = not turn.must_call and not turn.answer
         self._calls: dict[Spelling, Calls] = {}
-        for part in (*turn.functions.values(), turn.answer):
+        for part in (*turn.functions.values(), turn.other_functions, turn.answer):
             if part:
                 self._rules.include(part.rules)
 
     @cached_property
     def _free_text(self) -> FreeText:
         turn = self._turn
-        calls = {s: self.calls(s) for s in turn.format.spellings} if turn.functions else {}
+        calls = {s: self.calls(s) for s in turn.format.spellings} if turn.may_call else {}
         ending = self._ending(turn.start.thinking.answer_wraps_calls) if self._single else None
         return FreeText(self._rules, turn.format, calls, list(turn.functions), ending)
 
@@ -91,8 +93,14 @@ class _TagBuilder:
     def calls(self, spelling: Spelling) -> Calls:
         if spelling not in self._calls:
             arguments = {name: part.root for name, part in self._turn.functions.items()}
+            others = self._turn.other_functions
             self._calls[spelling] = Calls(
-                self._rules, spelling, arguments, single=self._single, amid_text=self._has_free_text
+                self._rules,
+                spelling,
+                arguments,
+                others.root if others else None,
+                single=self._single,
+                amid_text=self._has_free_text,
             )
         return self._calls[spelling]
 
@@ -114,10 +122,11 @@ class _TagBuilder:
     def body(self) -> str:
         turn, thinking = self._turn, self._turn.start.thinking
         if self._has_free_text:
-            return self._free_text.whole()
+            text = self._free_text
+            return text.whole() if turn.may_call else text.without_calls(turn.bans_unmarked_calls)
         opener = f"{literal(thinking.answer.open)} {self._gap}"
         ways = []
-        if turn.functions:
+        if turn.may_call:
             calls = self._rules.either(self.calls(s).whole() for s in turn.format.spellings)
             wrapper = optional(opener) if thinking.answer_wraps_calls else ""
             ways.append(f"{wrapper} {calls} {self.after_calls()}")
@@ -126,10 +135,6 @@ class _TagBuilder:
             if thinking.answer.open:
                 ways.append(f"{opener} {turn.answer.root} {self._ending(is_wrapped=True)}")
         return self._rules.add(f"{self._gap} {self._rules.either(ways)}")
-
-    def answer(self) -> str:
-        assert self._turn.answer is not None
-        return f"{self._gap} {self._turn.answer.root} {self._gap}"
 
     def after_calls(self) -> str:
         if self._has_free_text and not self._single:

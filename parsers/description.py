@@ -9,8 +9,12 @@ between their words; the grammar takes some where the template has some, and bes
 """
 
 import re
+import string
 from dataclasses import dataclass, field
 from functools import cache, cached_property
+
+# What a model may make up a tool's name of. A name with other characters has to be listed.
+NAME_CHARACTERS = string.ascii_letters + string.digits + "_.-/"
 
 _TAG = r"<[^<>\s]+>|\[[A-Z_]+\]"
 _WORD = re.compile(rf"{_TAG}|[\[\]{{}},:]|\S[^\s<\[\]{{}},:]*")

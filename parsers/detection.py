@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from parsers.description import Format, JsonHead, Spelling, Thinking, words
 from parsers.events import Call, CallFailed, Text
+from parsers.markers import dense
 from parsers.reader import Reader
 from parsers.shapes import ANY_OBJECT
 from parsers.thinking import NO_THINKING, THINKING
@@ -59,7 +60,7 @@ def _ranks(sample: Sample, format: Format, spelling: Spelling) -> Iterator[tuple
     missing = sum(word not in text[at:] for word in words(written))
     # Without a marker of its own, a call must be all that the template put in place of the text.
     if spelling.only_at_start and not (
-        _dense(sample.with_text).startswith(_dense(text[:at]))
+        dense(sample.with_text).startswith(dense(text[:at]))
         and (not isinstance(head := spelling.head, JsonHead) or head.argument_keys[0] in text[at:])
     ):
         return
@@ -71,10 +72,6 @@ def _ranks(sample: Sample, format: Format, spelling: Spelling) -> Iterator[tuple
         -sum(marker in text + sample.with_text for marker in own_markers),
         format.spellings.index(spelling),
     )
-
-
-def _dense(text: str) -> str:
-    return "".join(text.split())
 
 
 def _reads_back(text: str, format: Format, call: Call) -> bool:

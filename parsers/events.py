@@ -4,8 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from parsers.description import Spelling
-
 
 # One of these three is made for nearly every token, and freezing would double what that costs.
 @dataclass(slots=True)
@@ -26,17 +24,8 @@ class Arguments:
 
 
 @dataclass(frozen=True, slots=True)
-class NameEnd:
-    """The place in the output after a call's name, from which its arguments can be redone."""
-
-    offset: int
-    spelling: Spelling
-
-
-@dataclass(frozen=True, slots=True)
 class CallStart:
     name: str
-    name_end: NameEnd | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +42,10 @@ class CallFailed:
 
     kind: Literal["cut", "malformed"]
     reason: str
+    # The tool that it was for, if it got that far.
+    name: str | None = field(default=None, compare=False)
+    # Whether it could have been read, but in more than one way.
+    is_ambiguous: bool = False
 
 
 CUT = CallFailed("cut", "the token limit was reached")

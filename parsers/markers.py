@@ -34,3 +34,8 @@ def shared_length(one: Sequence[object], other: Sequence[object]) -> int:
     """The length of the start that they have in common."""
     differences = (at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
     return next(differences, min(len(one), len(other)))
+
+
+def dense(text: str) -> str:
+    """The text without its whitespace."""
+    return "".join(text.split())

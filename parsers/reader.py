@@ -11,10 +11,10 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
 from parsers.description import Format, Spelling
-from parsers.events import CUT, CallFailed, CallStart, Event, Reasoning, Text
+from parsers.events import CUT, CallFailed, Event, Reasoning, Text
 from parsers.markers import Markers
-from parsers.reading.cursor import Cursor, EndOfText, Malformed, Reading, Write
-from parsers.reading.section import SectionReader
+from parsers.reading.cursor import Ambiguous, Cursor, EndOfText, Malformed, Reading, Write
+from parsers.reading.section import OtherNames, SectionReader
 from parsers.reading.spacing import Spacing
 from parsers.shapes import Shape
 from parsers.thinking import TurnStart
@@ -36,17 +36,17 @@ class Reader:
         start: TurnStart = _NO_REASONING,
         *,
         structured: bool = False,
+        other_names: OtherNames = "none",
     ) -> None:
         self.inside_calls = False
         self.inside_reasoning = False
-        # How many characters come before the answer.
-        self.answer_offset = 0
-        # How many come before whatever may still be calls.
+        # How many characters come before whatever may still be calls.
         self.text_end = 0
         self._format = format
         self._offered = offered
         self._start = start
         self._structured = structured
+        self._other_names = other_names
         self._spellings = format.spellings if offered else ()
         self._openers = format.openers if offered else ()
         self._hidden = {wrapper.open: wrapper.close for wrapper in format.hidden}
@@ -90,7 +90,6 @@ class Reader:
         is_wrapped = answer.open and (yield from self._take_leading([answer.open]))
         if answer.close and (is_wrapped or start.thinking.answer_wraps_calls):
             self._hidden[answer.close] = ""
-        self.answer_offset = cursor.offset
         has_calls = yield from self._read_leading_calls()
 
         openers = self._openers if has_calls or not self._structured else ()
@@ -153,14 +152,14 @@ class Reader:
     def _read_calls(self, spellings: list[Spelling], *, doubtful: bool) -> Reading[bool]:
         """Return whether there was a call. After a `doubtful` opener, having none is no fault."""
         cursor = self._cursor
-        section = SectionReader(cursor, self._offered, self._events.append)
+        section = SectionReader(cursor, self._offered, self._events.append, self._other_names)
         self.inside_calls = True
         cursor.mark()
-        fault = ""
+        fault, is_ambiguous = "", False
         try:
             yield from section.read(spellings)
         except Malformed as error:
-            fault = str(error)
+            fault, is_ambiguous = str(error), isinstance(error, Ambiguous)
         except EndOfText:
             cursor.position = len(cursor.text)
             fault = "the output ended inside the call"
@@ -174,7 +173,7 @@ class Reader:
         if fault and doubtful and not section.committed:
             cursor.rewind()
         elif fault:
-            self._events.append(CallFailed("malformed", fault))
+            self._events.append(CallFailed("malformed", fault, section.name, is_ambiguous))
             self._text.add(cursor.consumed_since_mark())
         return section.has_whole_call
 
@@ -187,7 +186,8 @@ class Reader:
         stops = _markers((*closers, *self._openers))
         marker = yield from self._copy_until(stops, self._reasoning.add)
         if marker in self._openers:
-            tail = TrailingCalls(Reader(self._format, self._offered), self._reasoning.add)
+            reader = Reader(self._format, self._offered, other_names=self._other_names)
+            tail = TrailingCalls(reader, self._reasoning.add)
             marker = yield from self._copy_until(_markers(closers), tail.add)
             self._events += tail.end(is_final=not marker and not cursor.cut)
         cursor.position = cursor.position + len(marker) if marker else len(cursor.text)
@@ -222,7 +222,7 @@ class TrailingCalls:
             if isinstance(event, Text | CallFailed):
                 self._calls.clear()
             else:
-                self._calls.append(CallStart(event.name) if isinstance(event, CallStart) else event)
+                self._calls.append(event)
         if count := self._reader.text_end - self._released:
             held = "".join(self._held)
             self._release(held[:count])

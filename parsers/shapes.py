@@ -13,6 +13,8 @@ T = TypeVar("T")
 # Models know only functions, so a custom tool is one with a single string under this key.
 CUSTOM_KEY = "input"
 
+is_odd_key = re.compile(r"[^\w.-]").search
+
 Scalar = str | int | float | bool | None
 
 
@@ -48,7 +50,7 @@ class Shape:
     def odd_keys(self) -> tuple[str, ...]:
         """The declared keys that have punctuation which a syntax could take for its own."""
         keys = (key for option in self.all(Object) for key in option.properties)
-        return tuple(key for key in keys if re.search(r"[^\w.-]", key))
+        return tuple(filter(is_odd_key, keys))
 
     def admits(self, value: object) -> bool:
         """By kind for arrays, objects and free strings, and exactly for other values."""

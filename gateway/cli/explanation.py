@@ -39,6 +39,7 @@ def _decision(plan: Plan, policy: Policy, dialect: Dialect) -> Iterator[str]:
     verb = "must" if plan.must_call else "may"
     yield f"the model {verb} make {count if plan.callable_tools else 'no call'}"
     yield f"callable: {', '.join(tool.name for tool in plan.callable_tools) or 'none'}"
+    yield f"names: {'any, and the model is told of a wrong one' if plan.open_names else 'these'}"
     yield f"pinned: {', '.join(sorted(plan.pinned)) or 'none'}"
 
 
@@ -48,10 +49,12 @@ def _keywords(contract: Contract) -> Iterator[str]:
         yield f"{name}:"
         if name in contract.plan.pinned:
             yield from _holders(schema, turn.functions[name] if turn else None)
+        elif name in contract.plan.checked:
+            yield from _holders(schema, None)
         else:
-            yield "  not pinned: an invalid call is counted, and delivered"
+            yield "  not checked: an invalid call is counted, and delivered"
         if schema.problem:
-            yield f"  unchecked: {schema.problem}"
+            yield f"  not held as written: {schema.problem}"
     if contract.answer and turn:
         yield "the answer:"
         yield from _holders(contract.answer, turn.answer)
@@ -66,4 +69,3 @@ def _holders(schema: Schema, grammar: ValueGrammar | None) -> Iterator[str]:
     loose = ", ".join(f"{name} at {path}" for name, path in sorted(grammar.loose))
     yield f"  by grammar: {', '.join(sorted(held)) or 'nothing'}"
     yield f"  by validation: {loose or 'nothing more'}"
-    yield "  held back until it is validated" if loose else "  streams as it is generated"

@@ -9,8 +9,6 @@ from gateway.errors import StartupError
 from gateway.model.plugins import load_plugin
 from gateway.settings import add_plugin_argument
 from gateway.settings.flag_types import at_least
-from grammars.schema.normalise import parameters_shape
-from grammars.schema.walk import InvalidSchema, drop_nulls
 from parsers.events import fold
 from parsers.formats import FORMATS
 from parsers.reader import Reader
@@ -120,10 +118,8 @@ def _offered(tools: Any) -> dict[str, Shape]:
 
 
 def _shape(parameters: Any) -> Shape:
-    """As in the server, a schema that is not valid leaves values to be typed by their looks."""
-    if not isinstance(parameters, dict):
-        return ANY_OBJECT
-    try:
-        return parameters_shape(drop_nulls(parameters)).shape
-    except InvalidSchema:
-        return ANY_OBJECT
+    # Here, so that `callgate --help` does not wait for the validator.
+    from grammars.schema.checked import parameters_schema
+
+    is_schema = isinstance(parameters, dict)
+    return parameters_schema(parameters).normalised.shape if is_schema else ANY_OBJECT

@@ -1,149 +1,103 @@
-"""One choice of a request: the engine's tokens in, checked events out.
+"""One sequence of the engine's: tokens in, checked events out.
 
 Each token is decoded and fed to the reader, whose events pass the stop strings and then the gate.
-A choice runs until one of these happens:
-
-| Event                                                | Result                               |
-| The engine ends the sequence                         | The step has a finish reason         |
-| A stop string, or the end of the only call allowed   | The same, though the engine goes on  |
-| The gate rejects a call or an answer                 | `rejected` is set, until a `rewind`  |
+A step with a finish reason is the last, even if the engine would go on: after a stop string, the
+only call that the turn may have, or a call that could not be read.
 """
 
 import codecs
 from collections.abc import Sequence
 
 from gateway.engines.protocol import Delta, Logprobs
+from gateway.generation.gate import Gate
+from gateway.generation.rejection import Rejection
 from gateway.generation.stop_strings import StopFilter
-from gateway.generation.validation import Gate, Rejected
-from gateway.output import Outcome, Step, TokenLogprob
-from gateway.planning.contract import Contract
+from gateway.output import Step, TokenLogprob
+from gateway.planning.planner import Turn
 from gateway.prompt.tokenizer import Tokenizer
-from parsers.events import CallStart, Event
+from parsers.events import Call, CallStart, Event
 
 
-class Choice:
+class Attempt:
     def __init__(
-        self, index: int, contract: Contract, tokenizer: Tokenizer, stop: Sequence[str]
+        self, index: int, turn: Turn, tokenizer: Tokenizer, earlier: Sequence[Call]
     ) -> None:
-        self.index = index
+        contract = turn.contract
+        self.gate = Gate(contract, earlier)
+        self.tokens = 0
         self.cached_tokens = 0
         self.reasoning_tokens = 0
-        self._is_rewound = False
-        self.rejected: Rejected | None = None
-        # None until the choice has ended.
-        self.outcome: Outcome | None = None
+        self._index = index
         self._contract = contract
         self._tokenizer = tokenizer
-        self._stop = StopFilter(stop) if stop else None
-        self._gate = Gate(contract)
-        # After one whole call, the grammar leaves nothing to write but closing markers.
+        self._stop = StopFilter(turn.request.stop) if turn.request.stop else None
+        # After one call, the grammar leaves nothing to write but closing markers.
         self._ends_with_call = bool(contract.grammar and contract.is_single)
-        self._tokens: list[int] = []
-        # The text that the reader was given for each token.
-        self._pieces: list[str] = []
-        self._logprobs: list[tuple[int, TokenLogprob]] = []
+        self._logprobs: list[TokenLogprob] = []
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self.reader = contract.new_reader()
-
-    @property
-    def completion_tokens(self) -> int:
-        return len(self._tokens)
-
-    @property
-    def whole_calls(self) -> int:
-        return self._gate.whole_calls
-
-    def take_as_written(self, tokens: Sequence[int]) -> None:
-        """Read tokens whose events are none, or have been sent already."""
-        for token in tokens:
+        self._reader = contract.new_reader()
+        # A forced opening stops short of the arguments, so it has no events.
+        for token in turn.opening.tokens:
             self._read(token)
 
     def advance(self, delta: Delta) -> Step:
-        """Once a step has a finish reason the choice is over, even if the engine is not."""
-        step = Step(self.index, [], [])
-        if not self._is_rewound and delta.cached_tokens > self.cached_tokens:
-            self.cached_tokens = delta.cached_tokens
-        try:
-            self._advance(delta, step)
-        except Rejected as rejected:
-            self.rejected = rejected
-        # Those of a call or an answer wait with it, since it may yet be sampled again.
-        is_settled = not (self.reader.inside_calls or self._contract.answer or self.rejected)
-        if self._logprobs and (step.finish or is_settled):
-            step.logprobs, self._logprobs = [entry for _, entry in self._logprobs], []
-        return step
-
-    def _advance(self, delta: Delta, step: Step) -> None:
+        step = Step(self._index, [], [])
+        self.cached_tokens = max(self.cached_tokens, delta.cached_tokens)
         last = len(delta.tokens) - 1
         for position, token in enumerate(delta.tokens):
             if position == last and delta.finish == "stop":
-                self._tokens.append(token)
+                self.tokens += 1
                 break
             if delta.logprobs:
-                entry = self._logprob(token, delta.logprobs[position])
-                self._logprobs.append((len(self._tokens), entry))
+                self._logprobs.append(self._logprob(token, delta.logprobs[position]))
             if not self._admit(self._read(token), step, final=False):
                 return self._finish(step, cut=False)
         if delta.finish:
             cut = delta.finish == "length"
-            went_to_the_end = self._admit(self.reader.end(cut=cut), step, final=True)
-            self._finish(step, cut=cut and went_to_the_end)
-        return None
+            went_to_the_end = self._admit(self._reader.end(cut=cut), step, final=True)
+            return self._finish(step, cut=cut and went_to_the_end)
+        self.gate.pause(step.events)
+        if self.gate.is_shut:
+            return self._finish(step, cut=False)
+        # Those of a call or an answer wait with it, since it may yet be rejected.
+        if self._logprobs and not (self._reader.inside_calls or self._contract.answer):
+            self._hand_over_logprobs(step)
+        return step
 
     def _read(self, token: int) -> list[Event]:
-        reader, spelling = self.reader, self._tokenizer.token_bytes(token)
+        reader, spelling = self._reader, self._tokenizer.token_bytes(token)
         is_stray = token in self._tokenizer.special_ids and not reader.awaits(spelling.decode())
-        piece = "" if is_stray else self._decoder.decode(spelling)
-        self._tokens.append(token)
-        self._pieces.append(piece)
+        self.tokens += 1
         self.reasoning_tokens += reader.inside_reasoning
-        return reader.feed(piece)
+        return reader.feed("" if is_stray else self._decoder.decode(spelling))
 
     def _admit(self, events: list[Event], step: Step, *, final: bool) -> bool:
-        """Add events to the step, and return whether the choice goes on."""
-        gate = self._gate
+        """Add events to the step, and return whether the attempt goes on."""
+        gate = self.gate
         if self._stop:
             events = self._stop.apply(events, final=final)
         for event in events:
-            if (
-                gate.whole_calls
-                and self._contract.plan.single_call
-                and isinstance(event, CallStart)
-            ):
+            if gate.written and self._contract.plan.single_call and isinstance(event, CallStart):
                 return False
             gate.admit(event, step.events)
-            if gate.whole_calls and self._ends_with_call:
+            if self._logprobs and isinstance(event, Call):
+                self._hand_over_logprobs(step)
+            if gate.is_shut or (gate.written and self._ends_with_call):
                 return False
         return not (self._stop and self._stop.stopped)
 
-    def _finish(self, step: Step, *, cut: bool) -> None:
-        gate = self._gate
+    def _finish(self, step: Step, *, cut: bool) -> Step:
         step.stop_string = self._stop.stopped if self._stop else None
-        gate.close(step.events, is_whole=not cut and not step.stop_string)
-        all_calls_whole = gate.whole_calls == gate.started_calls > 0
-        step.finish = "length" if cut else "tool_calls" if all_calls_whole else "stop"
-        if gate.fault:
-            self.outcome = gate.fault
-        elif gate.whole_calls:
-            self.outcome = "tool_call"
-        else:
-            self.outcome = "cut" if self._contract.plan.must_call else "text"
+        self.gate.close(step.events, is_whole=not cut and not step.stop_string)
+        step.finish = "length" if cut else "stop"
+        self._hand_over_logprobs(step)
+        return step
 
-    def rewind(self, offset: int) -> list[int]:
-        """Start afresh, and return the tokens that spelled the output up to the offset."""
-        count = length = 0
-        while length < offset and length + len(self._pieces[count]) <= offset:
-            length += len(self._pieces[count])
-            count += 1
-        # Rarely, a token reaches across the place.
-        rest = "".join(self._pieces[count : count + 1])[: offset - length]
-        tokens = self._tokens[:count] + (self._tokenizer.encode(rest) if rest else [])
-        self._logprobs = [entry for entry in self._logprobs if entry[0] < count]
-        self._tokens, self._pieces, self.reasoning_tokens = [], [], 0
-        self._decoder.reset()
-        self.reader = self._contract.new_reader()
-        self.rejected, self._is_rewound = None, True
-        return tokens
+    def _hand_over_logprobs(self, step: Step) -> None:
+        written = self.gate.written
+        if not (written and isinstance(written[-1], Rejection)):
+            step.logprobs += self._logprobs
+        self._logprobs.clear()
 
     def _logprob(self, token: int, logprobs: Logprobs) -> TokenLogprob:
         token_bytes = self._tokenizer.token_bytes

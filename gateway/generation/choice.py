@@ -1,81 +1,117 @@
-"""Running a choice on the engine, and again from where a call or an answer turned out invalid."""
+"""One choice of a request: an attempt on the engine, and further ones if it needs repair."""
 
 import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import replace
 
-from gateway.engines.protocol import Engine, Sampling
+from gateway.engines.protocol import Delta, Engine, ModelInfo
 from gateway.errors import RequestError
-from gateway.generation.choice import Choice
-from gateway.output import Step
-from gateway.planning.contract import Contract
-from gateway.planning.forced_opening import Continuation
-from gateway.planning.planner import Turn
-from grammars.cache import value_grammar
-from parsers.description import JsonArguments
-from parsers.events import CallStart
-
-_MAX_ATTEMPTS = 4
+from gateway.generation.attempt import Attempt
+from gateway.generation.echo import EchoFilter
+from gateway.generation.repair import Repair
+from gateway.output import Outcome, RepairCause, RepairOutcome, Step
+from gateway.planning.planner import Planner, Turn
+from parsers.events import Text
 
 
-async def generate(engine: Engine, turn: Turn, choice: Choice) -> AsyncGenerator[Step, None]:
-    start, has_sent = turn.opening, False
-    for attempt in range(1, _MAX_ATTEMPTS + 1):
-        choice.take_as_written(start.tokens)
-        prompt = turn.prompt + start.tokens if start.tokens else turn.prompt
-        sampling = _for_attempt(turn.sampling, choice, attempt)
-        async with aclosing(engine.generate(prompt, start.tag, sampling)) as deltas:
-            async for delta in deltas:
-                step = choice.advance(delta)
-                has_sent |= bool(step.events)
-                if step.finish is None and choice.rejected is None:
-                    yield step
-                    continue
-                if delta.finish:
-                    # Left to end by itself, the engine does not log the request as aborted.
-                    await anext(deltas, None)
-                break
-            else:
-                raise RequestError("The engine ended the request without a reason.", status=500)
-        if (rejected := choice.rejected) is None:
-            yield step
-            return
-        can_resume = not rejected.call or (rejected.call.name_end and turn.contract.grammar)
-        if not rejected.was_held or (has_sent and not can_resume) or attempt == _MAX_ATTEMPTS:
-            # The step that would have closed the arguments is never sent.
-            choice.outcome = "schema_violation"
-            raise rejected.error(attempt)
-        yield step
-        start = await asyncio.to_thread(_go_back, turn.contract, choice, rejected.call)
+class Choice:
+    def __init__(self, index: int, turn: Turn, planner: Planner, model: ModelInfo) -> None:
+        # None until the choice has ended.
+        self.outcome: Outcome | None = None
+        # What telling the model has added to the prompt, beside the model's own tokens.
+        self.told_tokens = 0
+        self.attempts: list[Attempt] = []
+        self._index = index
+        self._first = turn
+        self._tokenizer = planner.prompts.tokenizer
+        self._repair = Repair(turn, planner, model)
 
+    @property
+    def completion_tokens(self) -> int:
+        return sum(attempt.tokens for attempt in self.attempts)
 
-def _go_back(contract: Contract, choice: Choice, call: CallStart | None) -> Continuation:
-    """To where the rejected arguments or answer began, with a tight grammar for them."""
-    grammar = contract.grammar
-    if grammar and call is None:
-        tight = value_grammar(contract.answer, JsonArguments(), 0, tight=True)
-        tag = replace(grammar, answer=tight).tag_for_answer()
-        return Continuation(choice.rewind(choice.reader.answer_offset), tag)
-    if grammar and call and (place := call.name_end):
-        tight = value_grammar(contract.schemas[call.name], place.spelling.arguments, 0, tight=True)
-        grammar = replace(grammar, functions={**grammar.functions, call.name: tight})
-        tag = grammar.tag_after_name(place.spelling, call.name)
-        return Continuation(choice.rewind(place.offset), tag)
-    return Continuation(choice.rewind(0), contract.tag)
+    @property
+    def calls(self) -> int:
+        return sum(len(attempt.gate.delivered) for attempt in self.attempts)
 
+    def repairs(self) -> list[tuple[RepairCause, RepairOutcome]]:
+        """A call that the model repeated counts once."""
+        gates = [attempt.gate for attempt in self.attempts]
+        counted: list[tuple[RepairCause, RepairOutcome]] = []
+        if outcome := self._repair.outcome:
+            rejections = {rejection for gate in gates for rejection in gate.rejections}
+            counted += [(rejection.cause, outcome) for rejection in rejections]
+        counted += [("slip", "mended") for gate in gates for _ in range(gate.slips)]
+        return counted
 
-def _for_attempt(sampling: Sampling, choice: Choice, attempt: int) -> Sampling:
-    written = choice.completion_tokens
-    if sampling.brief and written:
-        sampling = replace(sampling, brief=replace(sampling.brief, written=written))
-    sampling = replace(sampling, max_tokens=max(sampling.max_tokens - written, 1))
-    if attempt > 1:
-        # The same settings might well give the same invalid text.
-        temperature = max(sampling.temperature, 0.4 * attempt - 0.1)
-        sampling = replace(sampling, temperature=temperature, top_p=1.0, top_k=0, min_p=0.0)
-    if sampling.seed is None:
-        return sampling
-    # A seed of its own for each choice and attempt, within the 63 bits that every engine takes.
-    seed = sampling.seed + choice.index + ((attempt - 1) << 32)
-    return replace(sampling, seed=seed % 2**63)
+    async def steps(self, engine: Engine) -> AsyncGenerator[Step, None]:
+        turn: Turn | None = self._first
+        try:
+            while turn:
+                echo = EchoFilter(self._sent_texts())
+                attempt = Attempt(self._index, turn, self._tokenizer, self._repair.delivered)
+                self.attempts.append(attempt)
+                async with aclosing(self._generate(engine, turn)) as deltas:
+                    async for delta in deltas:
+                        step = attempt.advance(delta)
+                        if turn is not self._first:
+                            self._filter_retake(step, echo)
+                        if step.finish is None:
+                            yield step
+                            continue
+                        if delta.finish:
+                            # Left to end by itself, the engine does not log the request as aborted.
+                            await anext(deltas, None)
+                        break
+                    else:
+                        message = "The engine ended the request without a reason."
+                        raise RequestError(message, status=500)
+                turn = await self._after(turn, attempt, step)
+                yield step
+        except RequestError as error:
+            if not error.retry:
+                self.outcome, self._repair.outcome = "schema_violation", "failed"
+            raise
+
+    def _sent_texts(self) -> list[str]:
+        if self._first.contract.answer:
+            return []
+        return ["".join(attempt.gate.text) for attempt in self.attempts]
+
+    def _generate(self, engine: Engine, turn: Turn) -> AsyncGenerator[Delta, None]:
+        sampling, written = turn.sampling, turn.opening.tokens
+        if sampling.seed is not None:
+            # A seed of its own for each choice, within the 63 bits that every engine takes.
+            sampling = replace(sampling, seed=(sampling.seed + self._index) % 2**63)
+        if not written:
+            return engine.generate(turn.prompt, turn.opening.tag, sampling)
+        brief = sampling.brief and replace(sampling.brief, written=len(written))
+        sampling = replace(sampling, max_tokens=sampling.max_tokens - len(written), brief=brief)
+        return engine.generate(turn.prompt + written, turn.opening.tag, sampling)
+
+    def _filter_retake(self, step: Step, echo: EchoFilter) -> None:
+        if self._first.contract.plan.must_call:
+            step.events = [event for event in step.events if not isinstance(event, Text)]
+        else:
+            step.events = echo.apply(step.events)
+
+    async def _after(self, turn: Turn, attempt: Attempt, last: Step) -> Turn | None:
+        """The next turn, if there is one. Otherwise the last step gets the choice's finish."""
+        repair, gate = self._repair, attempt.gate
+        if gate.rejections or repair.told:
+            if last.finish == "length":
+                repair.outcome = "cut"
+            elif retake := await asyncio.to_thread(repair.next_turn, gate, self.completion_tokens):
+                self.told_tokens += max(len(retake.prompt) - len(turn.prompt) - attempt.tokens, 0)
+                last.finish = last.stop_string = None
+                return retake
+        if repair.outcome == "cut":
+            last.finish, last.stop_string = "length", None
+        elif last.finish == "stop" and self.calls and not gate.has_broken_call:
+            last.finish = "tool_calls"
+        is_wanting = turn.contract.plan.must_call or repair.outcome == "cut"
+        self.outcome = gate.fault or (
+            "tool_call" if self.calls else "cut" if is_wanting else "text"
+        )
+        return None

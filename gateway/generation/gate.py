@@ -1,121 +1,163 @@
-"""The last check: a call or an answer that breaks its schema gets no further.
+"""The last check: a call or an answer that is not valid gets no further.
 
-| A call that is                           | Is     | And if it is invalid |
-| Pinned, streamed and held by the grammar | Passed | Rejected, unclosed   |
-| Pinned otherwise                         | Held   | Rejected, unseen     |
-| Not pinned                               | Passed | Counted              |
+| In a stream, a call                                 | Is let out   |
+| To a tool that may not be called                    | Never        |
+| That the grammar makes valid, or that is not checked | At once      |
+| Any other                                           | Once it is whole and valid, or else long |
+
+An invalid call that is not out becomes a `Rejection`, which is told to the model. One that is
+out ends the request in an error, unclosed. One that is not checked is delivered, and counted.
 """
 
+import json
 import logging
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
 from typing import Literal
 
-from gateway.errors import RequestError
-from gateway.generation.custom_input import CustomInputDecoder
+from gateway.generation.open_call import OpenCall
+from gateway.generation.rejection import Rejection
 from gateway.planning.contract import Contract
-from grammars.schema.checked import Violation
-from parsers.events import Arguments, Call, CallFailed, CallStart, Event, Text
+from parsers.events import Arguments, Call, CallFailed, CallStart, Event, Reasoning, Text
+from parsers.reading.cursor import Malformed
 
 logger = logging.getLogger(__name__)
 
 Fault = Literal["malformed", "cut", "schema_violation"]
 
-
-@dataclass
-class Rejected(Exception):
-    # None for an answer.
-    call: CallStart | None
-    violation: Violation
-    # Whether the client has seen none of it, so that it can be sampled again.
-    was_held: bool
-
-    def error(self, attempts: int) -> RequestError:
-        what = f"call to {self.call.name!r}" if self.call else "answer"
-        tried = f", in each of {attempts} attempts" if attempts > 1 else ""
-        return RequestError(
-            f"The model's {what} breaks the keyword {self.violation.keyword!r} at "
-            f"{self.violation.path}{tried}.",
-            code="invalid_tool_call" if self.call else "invalid_answer",
-            status=500,
-        )
+# Characters of arguments: a few seconds of generation, and more than nearly all calls have.
+LONG_CALL = 1000
 
 
 class Gate:
-    """Holds back what only validation can vouch for. In a whole reply that costs nothing."""
-
-    def __init__(self, contract: Contract) -> None:
-        self.started_calls = 0
-        self.whole_calls = 0
+    def __init__(self, contract: Contract, earlier: Sequence[Call] = ()) -> None:
+        """`earlier` has the calls that the client got from earlier attempts."""
+        # In the model's order, with the arguments as JSON also for a custom tool.
+        self.written: list[Call | Rejection] = []
+        self.delivered: list[Call] = []
+        self.text: list[str] = []
+        self.reasoning: list[str] = []
+        self.slips = 0
         self.fault: Fault | None = None
+        self.has_broken_call = False
+        # Set once the rest of the output is of no use.
+        self.is_shut = False
+        self.rejections: list[Rejection] = []
         self._contract = contract
+        self._earlier = earlier
         self._custom_tools = {tool.name for tool in contract.plan.callable_tools if tool.custom}
-        self._call = CallStart("")
-        self._custom: CustomInputDecoder | None = None
-        self._held: list[Event] | None = None
-        self._answer: list[str] = []
-        self._holds_answer = contract.is_answer_loose or not contract.is_streamed
+        self._call: OpenCall | None = None
+        self._holds_text = bool(contract.answer) and (
+            contract.is_answer_loose or not contract.is_streamed
+        )
 
     def admit(self, event: Event, passed: list[Event]) -> None:
-        if isinstance(event, Arguments):
-            if self._custom:
-                event = Arguments(self._custom.feed(event.text))
-            if event.text:
-                (passed if self._held is None else self._held).append(event)
-        elif isinstance(event, Text) and self._contract.answer:
-            self._answer.append(event.text)
-            if not self._holds_answer:
-                passed.append(event)
+        """Raises `RequestError` at something invalid of which the client has seen a part."""
+        if isinstance(event, Text):
+            # What follows a rejected call takes for granted that it was made.
+            if not self.rejections:
+                self.text.append(event.text)
+                if not self._holds_text:
+                    passed.append(event)
+        elif isinstance(event, Arguments):
+            assert self._call is not None
+            try:
+                self._call.add(event.text, passed)
+            except Malformed as error:
+                self._fail(CallFailed("malformed", str(error), self._call.name), passed)
+        elif isinstance(event, Reasoning):
+            self.reasoning.append(event.text)
+            passed.append(event)
         elif isinstance(event, CallStart):
-            self._start(event, passed)
+            self._call = self._open(event.name)
         elif isinstance(event, Call):
-            self._complete(event, passed)
-        elif isinstance(event, CallFailed):
-            logger.warning("A tool call was %s: %s", event.kind, event.reason)
-            self.fault = event.kind
-            if self._held and not self._contract.is_loose(self._call.name):
-                passed += self._held
-            self._held = None
-            passed.append(event)
+            self._complete(passed)
         else:
-            passed.append(event)
+            self._fail(event, passed)
+
+    def pause(self, passed: list[Event]) -> None:
+        """Between the engine's steps. A call that came whole in one is checked before it is out."""
+        if self._call:
+            try:
+                self._call.let_out_if_long(passed)
+            except Malformed as error:
+                self._fail(CallFailed("malformed", str(error), self._call.name), passed)
 
     def close(self, passed: list[Event], *, is_whole: bool) -> None:
         """End the turn. An answer that is not whole cannot be validated."""
         if not (schema := self._contract.answer):
             return
-        text, self._answer = "".join(self._answer), []
-        is_answer, is_loose = is_whole and not self.whole_calls, self._contract.is_answer_loose
-        if is_answer and (violation := schema.violation(text, unique_keys=is_loose)):
-            raise Rejected(None, violation, self._holds_answer)
-        if text and self._holds_answer:
+        text = "".join(self.text)
+        if (
+            is_whole
+            and not self.written
+            and (violations := schema.violations(text, unique_keys=self._contract.is_answer_loose))
+        ):
+            rejection = Rejection("invalid_answer", "", text, tuple(violations))
+            self._reject(rejection, is_out=not self._holds_text)
+        elif text and self._holds_text:
             passed.append(Text(text))
 
-    def _start(self, call: CallStart, passed: list[Event]) -> None:
+    def _open(self, name: str) -> OpenCall:
         contract = self._contract
-        self.started_calls += 1
-        self._call = call
-        self._custom = CustomInputDecoder() if call.name in self._custom_tools else None
-        is_pinned = call.name in contract.plan.pinned
-        if contract.is_loose(call.name) or (is_pinned and not contract.is_streamed):
-            self._held = [call]
-        else:
-            passed.append(call)
+        needs_check = name in contract.plan.checked and not contract.is_exact(name)
+        patience: float = LONG_CALL if needs_check or contract.has_tagged_arguments else 0
+        # A call that has been sent cannot be taken back if it turns out to be an earlier one.
+        may_repeat = any(c.name == name and len(c.arguments) > patience / 2 for c in self._earlier)
+        if not contract.is_streamed or not self._may_call(name) or may_repeat:
+            patience = math.inf
+        mends = contract.schemas[name] if needs_check else None
+        return OpenCall(name, patience, mends, custom=name in self._custom_tools)
 
-    def _complete(self, call: Call, passed: list[Event]) -> None:
-        contract, held, self._held = self._contract, self._held, None
-        unique_keys = contract.is_loose(call.name)
-        if violation := contract.schemas[call.name].violation(
-            call.arguments, unique_keys=unique_keys
-        ):
-            logger.warning("A call to %r broke the keyword %r", call.name, violation.keyword)
-            if call.name in contract.plan.pinned:
-                self.started_calls -= 1
-                raise Rejected(self._call, violation, held is not None)
+    def _may_call(self, name: str) -> bool:
+        return name in self._contract.schemas and self._contract.plan.constraint != "text_only"
+
+    def _complete(self, passed: list[Event]) -> None:
+        call, self._call = self._call, None
+        assert call is not None
+        if not self._may_call(call.name):
+            return self._reject(Rejection("unknown_tool", call.name, call.text), is_out=False)
+        arguments, violations = call.check(self._contract.schemas[call.name])
+        if violations:
+            logger.warning("A call to %r broke the keyword %r", call.name, violations[0].keyword)
+            if call.name in self._contract.plan.checked:
+                rejection = Rejection("invalid_arguments", call.name, arguments, tuple(violations))
+                return self._reject(rejection, is_out=call.is_out)
             self.fault = "schema_violation"
-        passed += held or ()
-        if self._custom:
-            whole, rest = self._custom.finish(call.arguments)
-            passed += [Arguments(rest)] if rest else []
-            call = Call(call.name, whole)
-        self.whole_calls += 1
-        passed.append(call)
+        whole = Call(call.name, arguments)
+        self.written.append(whole)
+        if call.is_out or not any(is_same_call(whole, earlier) for earlier in self._earlier):
+            self.slips += call.has_mended
+            self.delivered.append(whole)
+            call.deliver(arguments, passed)
+        return None
+
+    def _fail(self, failure: CallFailed, passed: list[Event]) -> None:
+        logger.warning("A tool call was %s: %s", failure.kind, failure.reason)
+        call, self._call, plan = self._call, None, self._contract.plan
+        if failure.name and (
+            failure.name in plan.checked or plan.open_names or failure.is_ambiguous
+        ):
+            self.is_shut = True
+            text = call.text if call else "{}"
+            rejection = Rejection("malformed", failure.name, text, reason=failure.reason)
+            self._reject(rejection, is_out=bool(call and call.is_out))
+        else:
+            self.fault = failure.kind
+            self.has_broken_call |= call is not None
+            passed.append(failure)
+
+    def _reject(self, rejection: Rejection, *, is_out: bool) -> None:
+        self.written.append(rejection)
+        self.rejections.append(rejection)
+        if is_out:
+            # The step that would have closed the arguments is never sent.
+            raise rejection.error()
+
+
+def is_same_call(one: Call, other: Call) -> bool:
+    return one.name == other.name and _canonical(one.arguments) == _canonical(other.arguments)
+
+
+def _canonical(arguments: str) -> str:
+    return json.dumps(json.loads(arguments), sort_keys=True)

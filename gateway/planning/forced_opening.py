@@ -7,6 +7,7 @@ from gateway.prompt.tokenizer import Tokenizer
 from grammars.calls import call_opening
 from grammars.turn import TurnGrammar
 from parsers.markers import shared_length
+from parsers.writer import name_opening
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ def _opening(grammar: TurnGrammar, tokenizer: Tokenizer, index: int) -> Continua
     if not grammar.must_call or start.opened or start.openers or start.thinking.answer_wraps_calls:
         return nothing
     texts = {name: call_opening(spelling, name, index) for name in grammar.functions}
+    if grammar.other_functions:
+        texts = {"": spelling.section.open + name_opening(spelling, index)}
     # The last token of each might have merged with what follows it, so it is left to the model.
     encodings = [tokenizer.encode(text)[:-1] for text in texts.values()]
     tokens = encodings[0][: shared_length(min(encodings), max(encodings))]
@@ -42,4 +45,6 @@ def _opening(grammar: TurnGrammar, tokenizer: Tokenizer, index: int) -> Continua
     if not tokens or not all(text.startswith(written) for text in texts.values()):
         return nothing
     rests = {name: text.removeprefix(written) for name, text in texts.items()}
+    if grammar.other_functions:
+        return Continuation(tokens, grammar.tag_before_name(spelling, rests[""]))
     return Continuation(tokens, grammar.tag_after_prefix(spelling, rests))

@@ -19,10 +19,13 @@ from gateway.request import Request
 class Turn:
     """What the engine is given, and the contract by which its output is read."""
 
+    request: Request
     contract: Contract
     prompt: list[int]
     sampling: Sampling
     opening: Continuation
+    # What the client is to be told that it did not get.
+    ignored: list[str]
 
 
 @dataclass(frozen=True)
@@ -31,16 +34,22 @@ class Planner:
     prompts: PromptBuilder
     policy: Policy
 
-    def prepare(self, request: Request, model: ModelInfo) -> Turn:
+    def prepare(
+        self, request: Request, model: ModelInfo, *, tight: bool = False, bans_calls: bool = False
+    ) -> Turn:
+        """A `tight` grammar admits too little, where it would otherwise admit too much."""
         plan = plan_turn(request, self.policy, self.dialect.format)
+        if bans_calls:
+            plan = plan.with_calls_banned()
         schemas = check_schemas(request, plan)
         prompt = self.prompts.build(request, plan.prompt_tools, model.context_length)
         ending = self.prompts.ending_of(prompt)
-        contract = build_contract(request, plan, schemas, self.dialect, ending)
+        contract = build_contract(request, plan, schemas, self.dialect, ending, tight=tight)
         sampling = self._sampling(request, model, len(prompt))
         if model.drafts:
             sampling = replace(sampling, brief=_brief(request, contract))
-        return Turn(contract, prompt, sampling, self._opening(request, contract, sampling))
+        opening = self._opening(request, contract, sampling)
+        return Turn(request, contract, prompt, sampling, opening, schemas.sloppy)
 
     def count_tokens(self, request: Request) -> int:
         """The length of the request's prompt, even if that is beyond the context."""

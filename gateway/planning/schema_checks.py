@@ -1,4 +1,4 @@
-"""Refusing schemas that cannot be enforced, before any work is done on a request."""
+"""Checking a request's schemas, before any other work is done on it."""
 
 from dataclasses import dataclass
 
@@ -16,6 +16,12 @@ class Schemas:
     # One for each tool that may be called.
     tools: dict[str, Schema]
     answer: Schema | None
+
+    @property
+    def sloppy(self) -> list[str]:
+        """The names of those that are not held just as they were written."""
+        tools = [f"{name}.parameters" for name, schema in self.tools.items() if schema.problem]
+        return [*tools, "response_format"] if self.answer and self.answer.problem else tools
 
 
 def check_schemas(request: Request, plan: Plan) -> Schemas:
@@ -39,8 +45,7 @@ def _tool_schemas(plan: Plan) -> dict[str, Schema]:
 
 
 def _refuse_if_unusable(tool: Tool, schema: Schema, plan: Plan) -> None:
-    asked = tool.strict or tool.custom
-    if schema.problem and tool.name in plan.pinned and (asked or schema.validator is None):
+    if schema.problem and tool.name in plan.pinned and (tool.strict or tool.custom):
         raise RequestError(
             f"The parameters of tool {tool.name!r} cannot be enforced: {schema.problem}",
             param=f"tools[{plan.prompt_tools.index(tool)}]",
@@ -52,7 +57,7 @@ def _answer_schema(request: Request) -> Schema | None:
     if request.answer_format is None:
         return None
     schema = answer_schema(request.answer_format.schema)
-    if schema.problem and (request.answer_format.strict or schema.validator is None):
+    if schema.problem and request.answer_format.strict:
         raise RequestError(
             f"The schema for the answer cannot be enforced: {schema.problem}",
             param="response_format",

@@ -11,6 +11,7 @@ from parsers.writer import write_calls
 NO_RESULT = "No result was given."
 # For templates that let the user speak only after an answer, and refuse an empty one.
 ACKNOWLEDGEMENT = "OK."
+CALL_ACCEPTED = "The call was accepted. Its result will come later."
 
 
 def write_definitions(format: Format, functions: Iterable[Mapping[str, Any]]) -> str:
@@ -26,3 +27,23 @@ def write_answer_format(schema: Mapping[str, Any], has_tools: bool) -> str:
 
 def write_result(name: str, result: str) -> str:
     return f"Result of {name}:\n{result}"
+
+
+def call_refused(faults: Iterable[tuple[str, str]]) -> str:
+    return f"The call was not run: {_listed(faults)}."
+
+
+def tool_unavailable(name: str) -> str:
+    return f"The call was not run: the tool {name} is not available."
+
+
+def call_unreadable(reason: str) -> str:
+    return f"The call was not run, because it could not be read: {reason}."
+
+
+def answer_refused(faults: Iterable[tuple[str, str]]) -> str:
+    return f"That answer does not fit the schema: {_listed(faults)}. Give it again, corrected."
+
+
+def _listed(faults: Iterable[tuple[str, str]]) -> str:
+    return "; ".join(f"{place}: {fault}" if place else fault for place, fault in faults)

@@ -71,7 +71,7 @@ def _guards(settings: Settings, capacity: Capacity, metrics: Metrics) -> list[Mi
         allow_methods=access.methods,
         allow_headers=access.headers,
         allow_credentials=access.credentials,
-        expose_headers=(*ID_HEADERS, "retry-after", "callgate-ignored"),
+        expose_headers=(*ID_HEADERS, "retry-after", "x-should-retry", "callgate-ignored"),
     )
     return [
         Middleware(RequestLog, settings.http, metrics),

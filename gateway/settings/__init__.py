@@ -60,7 +60,8 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
         "--tool-strict-level",
         choices=get_args(Level),
         default=Policy.level,
-        help="what the grammar holds for tools that do not set strict (default: %(default)s)",
+        help="for tools that do not set strict: auto checks nothing, repair tells the model "
+        "what is wrong, and function and parameter force the name or all (default: %(default)s)",
     )
     flag(
         "--exclude-tools-when-tool-choice-none",

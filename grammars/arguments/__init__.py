@@ -7,21 +7,22 @@ from grammars.arguments.keys import bare_key
 from grammars.arguments.members import members_rule
 from grammars.arguments.strings import string_rule
 from grammars.arguments.values import Literals, Values
-from grammars.calls import marker
 from grammars.characters import Raw
+from grammars.markup import marker
 from grammars.rules import EMPTY, Rules, TooCostly, literal
 from grammars.schema.branches import Keyword
 from parsers.description import (
-    ArgumentSyntax,
     GemmaArguments,
     JsonArguments,
     PythonArguments,
+    Spelling,
     TaggedArguments,
+    words,
 )
 from parsers.shapes import ANYTHING, Array, Constants, Object, Option, Shape, String
 
-# In running text a closing tag is part of the value. Before any of these it ends the value.
-_AFTER_CLOSER = ("\n", "\r", "\t", "<", " <", "  ", " \n", " \r", " \t")
+# A closing tag ends a value only if, after one of these, the next key or the call's end follows.
+_GAPS = ("", "\n", " ")
 
 
 @dataclass(frozen=True)
@@ -35,20 +36,20 @@ class ValueGrammar:
 
 
 def build_value_grammar(
-    shape: Shape, syntax: ArgumentSyntax, effort: Effort, identity: str
+    shape: Shape, spelling: Spelling, effort: Effort, identity: str, odd_keys: tuple[str, ...] = ()
 ) -> ValueGrammar | None:
     """None if the effort's budget is too small. Python's arguments start after their bracket."""
-    context = BuildContext(Rules(effort.budget), effort, f"{identity} {effort}")
+    context = BuildContext(Rules(effort.budget), effort, f"{identity} {effort}", odd_keys)
     try:
-        root = _arguments(context, shape, syntax)
+        root = _arguments(context, shape, spelling)
     except (TooCostly, RecursionError):
         return None
     return ValueGrammar(root, context.rules, frozenset(context.loose))
 
 
-def _arguments(context: BuildContext, shape: Shape, syntax: ArgumentSyntax) -> str:
+def _arguments(context: BuildContext, shape: Shape, spelling: Spelling) -> str:
     rules, objects = context.rules, shape.all(Object)
-    match syntax:
+    match spelling.arguments:
         case JsonArguments():
             return Values(context, Literals()).value(shape)
         case GemmaArguments(delimiter):
@@ -57,21 +58,27 @@ def _arguments(context: BuildContext, shape: Shape, syntax: ArgumentSyntax) -> s
             values = Values(context, Literals(python=True))
             members = (values.bare_members(option, shape.path, "=", ")") for option in objects)
             return rules.add(f"{rules.gap()} {rules.either(members)}")
-        case TaggedArguments():
+        case TaggedArguments() as syntax:
             # Each value is read by its key alone, before it is known which object it is in.
             if len(objects) != 1:
                 context.leave_to_validation("anyOf", shape.path)
-            tagged = _Tagged(context, syntax)
+            tagged = _Tagged(context, syntax, spelling.call.close)
             return rules.either(tagged.members(option, shape.path) for option in objects)
 
 
 class _Tagged:
-    def __init__(self, context: BuildContext, syntax: TaggedArguments) -> None:
+    def __init__(self, context: BuildContext, syntax: TaggedArguments, call_close: str) -> None:
         self._context = context
         self._rules = context.rules
         self._syntax = syntax
         self._values = Values(context, Literals(python=True))
-        self._raw = Raw(tuple(syntax.close + after for after in _AFTER_CLOSER))
+        self._raw = Raw(
+            tuple(
+                syntax.close + gap + follower
+                for gap in _GAPS
+                for follower in (syntax.key.open, call_close.strip(), words(call_close)[-1])
+            )
+        )
 
     def members(self, option: Object, path: str) -> str:
         members = {

@@ -28,6 +28,8 @@ class BuildContext:
     effort: Effort
     # Tells this schema's recursive rules from those of any other.
     identity: str
+    # Keys that any object may have, although they could not otherwise stand without quotes.
+    odd_keys: tuple[str, ...] = ()
     loose: set[Keyword] = field(default_factory=set)
 
     def attempt(self, build: Callable[[], str]) -> str | None:

@@ -25,7 +25,8 @@ def bare_key(context: BuildContext, option: Object, path: str, before: str) -> s
     more = characters.bracketed(allowed)
     rest = rules.recursive(ahead, lambda again: f"{EMPTY} | {more} {again} {ahead}")
     build = partial(other_than, rules, Raw(()), allowed, rest, EMPTY)
-    return _undeclared(context, option, path, lambda taken: build(["", *taken]))
+    plain = _undeclared(context, option, path, lambda taken: build(["", *taken]))
+    return rules.either([plain, rules.words(context.odd_keys)]) if context.odd_keys else plain
 
 
 def quoted_key(context: BuildContext, option: Object, path: str, quotes: str) -> str | None:

@@ -1,9 +1,7 @@
-"""A custom tool's Lark grammar, and its rules over the spelling of the string that holds it."""
+"""A custom tool's grammar as rules over the spelling of the string that holds it."""
 
 import ast
 import re
-
-import xgrammar
 
 from grammars.arguments.patterns import PatternRules
 from grammars.rules import Rules, Unsupported, rule_name
@@ -16,21 +14,6 @@ _PIECE = re.compile(
     rf"|(?P<set>\[(?:[^\]\\]|\\.)*\](?:\*|{_COUNT})?)|(?P<rule>[A-Za-z_][\w.-]*+)(?!\()"
     rf"|(?P<plain>{_COUNT}|[ ()|])|(?P<unknown>.)"
 )
-_NO_TOKENS = xgrammar.TokenizerInfo(["end"], stop_token_ids=[0])
-
-
-def lark_to_ebnf(definition: str) -> str:
-    try:
-        return str(xgrammar.Grammar.from_lark(definition))
-    except RuntimeError as error:
-        # The message starts with a time and a place in xgrammar's source.
-        raise ValueError(str(error).split(": ", 1)[-1].strip()) from error
-
-
-def fits_grammar(ebnf: str, text: str) -> bool:
-    compiled = xgrammar.GrammarCompiler(_NO_TOKENS, max_threads=1).compile_grammar(ebnf)
-    matcher = xgrammar.GrammarMatcher(compiled)
-    return bool(matcher.accept_string(text) and matcher.is_completed())
 
 
 def lark_rule(rules: Rules, patterns: PatternRules, ebnf: str, key: str) -> str:

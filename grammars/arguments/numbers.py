@@ -7,15 +7,16 @@ import math
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 
-from grammars.rules import EMPTY, Rules, Unsupported, literal
+from grammars.rules import Rules, Unsupported
 from parsers.shapes import Bound, Number
 
 # Bounds are pulled in to this many digits either side of the point, which no model misses.
 _MAX_DIGITS = 40
 _LARGEST, _SMALLEST = Decimal(10) ** _MAX_DIGITS, Decimal(10) ** -_MAX_DIGITS
 _MAX_EXPONENT = 307
+# How many digits may come while a number cannot end yet.
+_MAX_WAIT = 20
 _MAX_LISTED_MULTIPLES = 256
-_MAX_DIVISOR = 100
 
 _ZERO = Bound(Decimal(0))
 _MINUS = '"-"'
@@ -30,7 +31,7 @@ def range_expression(number: Number) -> str | None:
 
 
 def multiples_rule(rules: Rules, number: Number) -> str:
-    """The multiples in range, if there are few or the range is no more than a sign."""
+    """The multiples in range, if few. Among endless ones, a model that wants 7 writes 777..."""
     step, low, high = number.multiple_of, number.low, number.high
     assert step is not None
     if low and high and (high.value - low.value) / step <= _MAX_LISTED_MULTIPLES:
@@ -39,13 +40,7 @@ def multiples_rule(rules: Rules, number: Number) -> str:
         texts = [text for value in values for text in _spellings(value, number.integer)]
         if texts:
             return rules.words(texts)
-    is_small_integer = step == int(step) <= _MAX_DIVISOR
-    if high or not is_small_integer or (low and low.value < 0) or not number.admits(int(step)):
-        raise Unsupported
-    positive = _positive_multiples(rules, int(step))
-    ways = [positive, '"0"'] if number.admits(0) else [positive]
-    whole = rules.either(ways if low else [*ways, f'"-" {positive}'])
-    return rules.add(whole if number.integer else f'{whole} ".0"?')
+    raise Unsupported
 
 
 def _spellings(value: Decimal, integer: bool) -> Iterator[str]:
@@ -55,20 +50,6 @@ def _spellings(value: Decimal, integer: bool) -> Iterator[str]:
             yield f"{int(value)}.0"
     elif not integer:
         yield from (f"{value:f}", f"{value.normalize():f}")
-
-
-def _positive_multiples(rules: Rules, divisor: int) -> str:
-    """One rule for each remainder that the digits so far can leave."""
-
-    def ways(remainder: int, first_digit: int) -> str:
-        digits = range(first_digit, 10)
-        steps = (f"{literal(str(d))} by{divisor}_{(remainder * 10 + d) % divisor}" for d in digits)
-        return " | ".join(steps)
-
-    for remainder in range(divisor):
-        may_stop = "" if remainder else f" | {EMPTY}"
-        rules.define(f"by{divisor}_{remainder}", ways(remainder, 0) + may_stop, 0.3)
-    return rules.add(ways(0, 1))
 
 
 def _signed(
@@ -137,10 +118,14 @@ def _scientific(low: Bound, high: Bound | None) -> list[str | None]:
             (one, last, most, most),
         ]
     return free + [
-        f"{mantissa}[eE]{_exponents(lowest, highest)}"
+        f"{_bounded(mantissa)}[eE]{_exponents(lowest, highest)}"
         for start, stop, lowest, highest in parts
         if least <= most and lowest <= highest and (mantissa := _any_of(_plain(start, stop, False)))
     ]
+
+
+def _bounded(digits: str) -> str:
+    return digits.replace("]+", f"]{{1,{_MAX_WAIT}}}").replace("]*", f"]{{0,{_MAX_WAIT}}}")
 
 
 def _exponents(lowest: int, highest: int) -> str | None:
@@ -182,7 +167,7 @@ class _Span:
         if whole <= 0 and high == "":
             more: str | None = "[0]+"
         elif whole <= 0 and low == "" and high is None:
-            more = "[0]*[1-9][0-9]*"
+            more = f"[0]{{0,{_MAX_WAIT}}}[1-9][0-9]*"
         else:
             more = self._next_digit(low, high, whole)
         if whole > 0:

@@ -43,14 +43,17 @@ def parse(pattern: str) -> Any:
 
 
 class PatternRules:
-    def __init__(self, rules: Rules, encoding: Encoding, end: str) -> None:
-        """`end` is the rule for what follows the string's last character."""
+    def __init__(self, rules: Rules, encoding: Encoding, end: str, *, whole: bool = True) -> None:
+        """`end` is the rule for what follows the last character, of a `whole` string or a part."""
         # Whether all that the rules admit fits the pattern, and is read back as it was meant.
         self.is_exact = True
         self._rules = rules
         self._encoding = encoding
         self._end = end
         self._tail: str | None = None
+        self._is_whole = whole
+        # The rules from which the string can end at once.
+        self._final = {end}
 
     def containing(self, pattern: str) -> str:
         """Strings with a match anywhere, which is what JSON Schema means by a pattern."""
@@ -64,7 +67,25 @@ class PatternRules:
 
     def _anything(self, then: str) -> str:
         self.is_exact &= not isinstance(self._encoding, Raw)
-        return self._encoding.anything(self._rules, then)
+        rule = self._encoding.anything(self._rules, self._or_end(then))
+        self._final.add(rule)
+        return rule
+
+    def _or_end(self, then: str) -> str:
+        """What follows an endless loop. A model that wants to stop there would loop for ever.
+
+        So it may stop, and validation tells it what the string lacks.
+        """
+        if then in self._final or not self._is_whole:
+            return then
+        self.is_exact = False
+        return self._either([then, self._end])
+
+    def _either(self, ways: list[str], cost: float = 0) -> str:
+        rule = self._rules.either(ways, cost)
+        if not self._final.isdisjoint(ways):
+            self._final.add(rule)
+        return rule
 
     def _from_start(self, nodes: list[Node], then: str) -> str:
         if nodes and _is_anchor(nodes[0], "BEGINNING"):
@@ -84,7 +105,7 @@ class PatternRules:
         if allowed := _characters(node):
             return self._rules.either(self._step(allowed, then), characters.cost(allowed))
         if choices := _choices(node):
-            return self._rules.either([self._sequence(choice, then) for choice in choices])
+            return self._either([self._sequence(choice, then) for choice in choices])
         if kind in ("MAX_REPEAT", "MIN_REPEAT"):
             least, most, body = value
             return self._repeat(least, most, body, then)
@@ -108,17 +129,22 @@ class PatternRules:
             raise Unsupported
         allowed = _characters(body[0]) if len(body) == 1 else ()
 
-        def once_more_or_stop(rest: str) -> str:
-            ways = self._step(allowed, rest) if allowed else [self._sequence(body, rest)]
-            return " | ".join([then, *ways])
+        def once_more_or_stop(rest: str) -> list[str]:
+            return [then, *(self._step(allowed, rest) if allowed else [self._sequence(body, rest)])]
 
         rule, cost = then, characters.cost(allowed)
         if most == _parser.MAXREPEAT:
+            then = self._or_end(then)
             key = f"{self._encoding} {body!r} {then}"
-            rule = self._rules.recursive(key, once_more_or_stop, cost)
+
+            def loop(again: str) -> str:
+                self._final.add(again)
+                return " | ".join(once_more_or_stop(again))
+
+            rule = self._rules.recursive(key, loop, cost)
         else:
             for _ in range(most - least):
-                rule = self._rules.add(once_more_or_stop(rule), cost)
+                rule = self._either(once_more_or_stop(rule), cost)
         for _ in range(least):
             rule = self._sequence(body, rule)
         return rule

@@ -22,7 +22,7 @@ def string_rule(context: BuildContext, string: String, encoding: Encoding, path:
     shortest, longest = 0, None
     rule = None
     if grammar := string.grammar:
-        inner = PatternRules(rules, encoding, rules.add(EMPTY))
+        inner = PatternRules(rules, encoding, rules.add(EMPTY), whole=False)
         rule = context.attempt(lambda: lark_rule(rules, inner, grammar, repr(encoding)))
         if not rule or not inner.is_exact:
             context.leave_to_validation("grammar", path)

@@ -41,7 +41,9 @@ class Values:
             self._reentered.add(shape)
             return self._known[shape]
         identity = "" if shape is ANYTHING else f"{self._context.identity} {len(self._known)}"
-        alias = self._known[shape] = rule_name(f"{self._literals} {identity}")
+        alias = self._known[shape] = rule_name(
+            f"{self._literals} {self._context.odd_keys} {identity}"
+        )
         rule = self._known[shape] = self.any_of(shape.options, shape.path)
         if shape in self._reentered:
             self._rules.define(alias, rule)

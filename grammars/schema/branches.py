@@ -1,12 +1,11 @@
 """Multiplying a schema's references and combinators out into plain alternatives."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any, NamedTuple
-from urllib.parse import unquote
 
-from grammars.schema.walk import InvalidSchema, Part, subschemas
+from grammars.schema.references import References
+from grammars.schema.walk import InvalidSchema, OversizedSchema, Part
 
 TYPES = ("null", "boolean", "string", "integer", "number", "array", "object")
 
@@ -19,6 +18,8 @@ _TYPES_OF: dict[type, tuple[str, ...]] = {
     list: ("array",),
     dict: ("object",),
 }
+
+_COMBINATORS = frozenset({"$ref", "allOf", "anyOf", "oneOf"})
 
 _MAX_BRANCHES = 256
 _MAX_STEPS = 200_000
@@ -54,22 +55,23 @@ class Expander:
     def __init__(self, root: Any) -> None:
         # Keywords that the branches do not do justice to.
         self.loose: set[Keyword] = set()
-        self._root = Part("#", root)
-        self._anchors: dict[str, Part] | None = None
+        self._references = References(root)
         self._steps = 0
 
     def branches(self, parts: list[Part]) -> list[Branch]:
         """The ways for a value to fit all the parts."""
+        if len(parts) == 1:
+            return self._expand(parts[0], ())
         return self._product([(part, self._expand(part, ())) for part in parts])
 
-    def spend(self, part: Part, steps: int = 1) -> None:
+    def spend(self, steps: int = 1) -> None:
         self._steps += steps
         if self._steps > _MAX_STEPS:
             # The validator would follow the same references, for just as long.
-            raise InvalidSchema(part.path, f"it unfolds into more than {_MAX_STEPS:,} subschemas")
+            raise OversizedSchema(f"it unfolds into more than {_MAX_STEPS:,} subschemas")
 
     def _expand(self, part: Part, trail: tuple[str, ...]) -> list[Branch]:
-        self.spend(part)
+        self.spend()
         if not isinstance(part.schema, dict):
             return [] if part.schema is False else [Branch()]
         if part.path in trail or len(trail) > _MAX_REFERENCE_CHAIN:
@@ -79,8 +81,14 @@ class Expander:
             if name not in TYPES:
                 problem = f"the type {name!r} is none of {', '.join(TYPES)}"
                 raise InvalidSchema(f"{part.path}/type", problem)
+        if _COMBINATORS.isdisjoint(part.schema):
+            return [Branch((part,))]
         trail += (part.path,)
-        required = [*part.each("allOf"), *self._referred(part)]
+        required = list(part.each("allOf"))
+        if isinstance(part.schema.get("$ref"), str):
+            required.append(self._references.target(part))
+            if self._references.hide_siblings:
+                return self._expand(required[-1], trail)
         factors = [[Branch((part,))], *(self._expand(other, trail) for other in required)]
         for keyword in ("anyOf", "oneOf"):
             if choices := [self._expand(choice, trail) for choice in part.each(keyword)]:
@@ -97,31 +105,8 @@ class Expander:
                 # What is left out may have declared properties, which must stay possible.
                 factor = [Branch((Part(f"{part.path}/anyOf", {"additionalProperties": True}),))]
             product = [Branch(one.parts + other.parts) for one in product for other in factor]
-            self.spend(part, sum(len(branch.parts) for branch in product) // 8)
+            self.spend(sum(len(branch.parts) for branch in product) // 8)
         return product
-
-    def _referred(self, part: Part) -> list[Part]:
-        if not isinstance(reference := part.schema.get("$ref"), str):
-            return []
-        if self._anchors is None:
-            self._anchors = {"": self._root, **dict(_anchors(self._root.schema))}
-        if reference in self._anchors:
-            return [self._anchors[reference]]
-        document, _, pointer = reference.partition("#")
-        try:
-            if pointer[:1] not in ("", "/"):
-                raise LookupError
-            return [self._anchors[document].at(unquote(pointer))]
-        except LookupError:
-            problem = f"the reference {reference!r} leads to nothing in this schema"
-            raise InvalidSchema(f"{part.path}/$ref", problem) from None
-
-
-def _anchors(root: Any) -> Iterator[tuple[str, Part]]:
-    for part in subschemas(root):
-        for keyword, prefix in (("$id", ""), ("$anchor", "#"), ("$dynamicAnchor", "#")):
-            if isinstance(name := part.schema.get(keyword), str):
-                yield prefix + name, part
 
 
 def _are_disjoint(branches: list[Branch]) -> bool:

@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+from collections import Counter
 from dataclasses import dataclass, replace
+from itertools import islice
 from threading import Lock
 from typing import Any
 
@@ -10,40 +12,21 @@ import jsonschema_rs
 import pydantic_core
 from cachetools import LRUCache, cached
 
-from grammars.arguments.lark import fits_grammar, lark_to_ebnf
+from grammars.schema.lark import fits_grammar, lark_to_ebnf
 from grammars.schema.normalise import MisusedKeyword, Normalised, normalise, parameters_shape
-from grammars.schema.pattern_limits import (
-    MAX_BYTES_OF_ONE,
-    MAX_PATTERN_BYTES,
-    is_pattern,
-    pattern_bytes,
-)
-from grammars.schema.walk import InvalidSchema, drop_nulls, subschemas
-from grammars.string_formats import FORMAT_PATTERNS
-from parsers.shapes import ANY_OBJECT, CUSTOM_KEY, String
+from grammars.schema.pattern_limits import MAX_PATTERN_BYTES, pattern_bytes
+from grammars.schema.sloppy import drop_at, read_idioms, tidy
+from grammars.schema.validation import Violation, build_validator, has_lasting_violation, violations
+from grammars.schema.walk import InvalidSchema, OversizedSchema, subschemas
+from parsers.json_spelling import Json
+from parsers.shapes import ANY_OBJECT, ANYTHING, CUSTOM_KEY, String
 
 MAX_SCHEMA_BYTES = 2 * 2**20
 _CACHED_SCHEMA_BYTES = 2 * MAX_SCHEMA_BYTES
 _SMALLEST_WEIGHT = 2000
-
-# The formats that the validator knows, of which only some are to be held.
-_KNOWN_FORMATS = (
-    *("uri", "uri-reference", "uri-template", "iri", "iri-reference", "idn-email", "idn-hostname"),
-    *("json-pointer", "relative-json-pointer", "regex", *FORMAT_PATTERNS),
-)
-_VALIDATOR_OPTIONS: dict[str, Any] = {
-    "offline": True,
-    "pattern_options": jsonschema_rs.FancyRegexOptions(size_limit=MAX_BYTES_OF_ONE),
-    "validate_formats": True,
-    "formats": {name: lambda value: True for name in _KNOWN_FORMATS if name not in FORMAT_PATTERNS},
-}
-_UNCHECKED = Normalised(ANY_OBJECT, frozenset(), frozenset())
-
-
-@dataclass(frozen=True)
-class Violation:
-    keyword: str
-    path: str
+# Each takes a new analysis. A schema with more faults that `tidy` does not know goes unchecked.
+_MAX_DROPS = 4
+_MAX_VIOLATIONS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +34,10 @@ class Schema:
     # A digest of its text.
     identity: str
     size: int
-    normalised: Normalised = _UNCHECKED
-    # None if this is no valid JSON Schema.
+    normalised: Normalised
+    # None if no part of it can be checked.
     validator: jsonschema_rs.Validator | None = None
-    # Why it is invalid, or else why a part of it goes unchecked.
+    # The first thing found wrong with it. What could be read of it is held all the same.
     problem: str | None = None
     # A custom tool's grammar.
     ebnf: str | None = None
@@ -67,30 +50,33 @@ class Schema:
         # Even the smallest schema has objects that outweigh its text.
         return max(self.size, patterns) + _SMALLEST_WEIGHT
 
-    def violation(self, text: str, *, unique_keys: bool = False) -> Violation | None:
-        if self.validator is None:
-            return None
+    def violations(self, text: str, *, unique_keys: bool = True) -> list[Violation]:
+        """The first few ways in which JSON text breaks the schema."""
         try:
             value = json.loads(text, object_pairs_hook=_unrepeated if unique_keys else None)
-            self.validator.validate(value)
-        except jsonschema_rs.ValidationError as error:
-            return Violation(error.kind.name, _pointer(error))
-        except _RepeatedKey:
-            return Violation("properties", "/")
+        except _RepeatedKey as key:
+            return [Violation("properties", "/", f"the key {key} is given twice")]
         except (ValueError, RecursionError):
-            # The value has no JSON form, as with half of a surrogate pair.
-            return Violation("type", "/")
+            return [Violation("type", "/", "it is not valid JSON")]
+        if self.validator is None:
+            return []
+        if found := list(islice(violations(self.validator, value), _MAX_VIOLATIONS)):
+            return found
         if self.ebnf and not fits_grammar(self.ebnf, value[CUSTOM_KEY]):
-            return Violation("grammar", f"/{CUSTOM_KEY}")
-        return None
+            return [Violation("grammar", f"/{CUSTOM_KEY}", "it does not fit the tool's grammar")]
+        return []
+
+    def rules_out(self, beginning: str) -> bool:
+        """Whether JSON that begins so is invalid, however it goes on."""
+        return self.validator is not None and has_lasting_violation(self.validator, beginning)
 
 
-def parameters_schema(schema: dict[str, Any], lark: str | None = None) -> Schema:
+def parameters_schema(schema: Json, lark: str | None = None) -> Schema:
     """With a `lark` grammar, the schema has one string, and that must fit the grammar too."""
     return _checked(pydantic_core.to_json(schema), True, lark)
 
 
-def answer_schema(schema: dict[str, Any]) -> Schema:
+def answer_schema(schema: Json) -> Schema:
     return _checked(pydantic_core.to_json(schema), False, None)
 
 
@@ -100,38 +86,46 @@ def answer_schema(schema: dict[str, Any]) -> Schema:
     lock=Lock(),
 )
 def _checked(text: bytes, is_parameters: bool, lark: str | None) -> Schema:
-    identity = hashlib.blake2b(text + bytes([is_parameters]), digest_size=12).hexdigest()
-    schema = Schema(identity, len(text))
+    identity = hashlib.blake2b(text + repr((is_parameters, lark)).encode(), digest_size=12)
+    shape = ANY_OBJECT if is_parameters else ANYTHING
+    schema = Schema(identity.hexdigest(), len(text), Normalised(shape, frozenset(), frozenset()))
     try:
-        return _with_grammar(_analysed(schema, text, is_parameters), lark)
-    except jsonschema_rs.ValidationError as error:
-        return replace(schema, problem=f"{error.message} (at #{_pointer(error).rstrip('/')})")
-    except (InvalidSchema, ValueError) as error:
+        if len(text) > MAX_SCHEMA_BYTES:
+            raise OversizedSchema(f"it is larger than {MAX_SCHEMA_BYTES >> 20} MiB")
+        return _with_grammar(_analysed(schema, json.loads(text), is_parameters), lark)
+    except (OversizedSchema, ValueError) as error:
         return replace(schema, problem=str(error))
 
 
-def _analysed(schema: Schema, text: bytes, is_parameters: bool) -> Schema:
-    if len(text) > MAX_SCHEMA_BYTES:
-        raise ValueError(f"it is larger than {MAX_SCHEMA_BYTES >> 20} MiB")
-    document, problem = drop_nulls(json.loads(text)), None
-    schema = replace(schema, pattern_bytes=pattern_bytes(document))
-    shape_of = parameters_shape if is_parameters else normalise
+def _analysed(unchecked: Schema, document: Json, is_parameters: bool) -> Schema:
+    schemas = []
+    for _, subschema in subschemas(document):
+        read_idioms(subschema)
+        schemas.append(subschema)
+    size, problem = pattern_bytes(schemas), None
+    for _ in range(2 + _MAX_DROPS):
+        try:
+            normalised, validator = _compiled(document, is_parameters)
+        except InvalidSchema as error:
+            if problem is None:
+                problem = str(error)
+                tidy(document)
+            elif not drop_at(document, error.path):
+                break
+        else:
+            identity, length = unchecked.identity, unchecked.size
+            return Schema(identity, length, normalised, validator, problem, pattern_bytes=size)
+    return replace(unchecked, problem=problem)
+
+
+def _compiled(document: Json, is_parameters: bool) -> tuple[Normalised, jsonschema_rs.Validator]:
     try:
         # First, since it notices references that would keep the validator busy for ever.
-        normalised = shape_of(document)
+        normalised = parameters_shape(document) if is_parameters else normalise(document)
     except MisusedKeyword:
-        _validator(document)
+        build_validator(document)
         raise
-    try:
-        validator = _validator(document)
-    except jsonschema_rs.ValidationError as error:
-        # JavaScript takes patterns that the standard does not, and its clients send them.
-        if not _drop_bad_patterns(document):
-            raise
-        problem = f"{error.message} (at #{_pointer(error)})"
-        normalised = shape_of(document)
-        validator = _validator(document)
-    return replace(schema, normalised=normalised, validator=validator, problem=problem)
+    return normalised, build_validator(document)
 
 
 def _with_grammar(schema: Schema, lark: str | None) -> Schema:
@@ -142,36 +136,11 @@ def _with_grammar(schema: Schema, lark: str | None) -> Schema:
     return replace(schema, ebnf=ebnf)
 
 
-def _validator(schema: dict[str, Any]) -> jsonschema_rs.Validator:
-    try:
-        return jsonschema_rs.validator_for(schema, **_VALIDATOR_OPTIONS)
-    except jsonschema_rs.ValidationError:
-        # Clients send the idioms of older drafts, such as a list of `items`, with no `$schema`.
-        for draft in (jsonschema_rs.Draft7Validator, jsonschema_rs.Draft4Validator):
-            try:
-                return draft(schema, **_VALIDATOR_OPTIONS)
-            except jsonschema_rs.ValidationError:
-                continue
-        raise
-
-
-def _drop_bad_patterns(root: Any) -> bool:
-    """Returns whether there were any."""
-    patterned = (s for _, s in subschemas(root) if isinstance(s.get("pattern"), str))
-    return bool(
-        [schema.pop("pattern") for schema in patterned if not is_pattern(schema["pattern"])]
-    )
-
-
 class _RepeatedKey(Exception):
     pass
 
 
-def _unrepeated(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _unrepeated(pairs: list[tuple[str, Any]]) -> Json:
     if len(members := dict(pairs)) < len(pairs):
-        raise _RepeatedKey
+        raise _RepeatedKey(json.dumps(Counter(key for key, _ in pairs).most_common(1)[0][0]))
     return members
-
-
-def _pointer(error: jsonschema_rs.ValidationError) -> str:
-    return "/" + "/".join(map(str, error.instance_path))

@@ -9,6 +9,7 @@ from typing import Any
 from grammars.schema.branches import Branch, Expander, Keyword
 from grammars.schema.walk import InvalidSchema, Part
 from grammars.string_formats import FORMAT_PATTERNS
+from parsers.json_spelling import Json
 from parsers.shapes import (
     ANYTHING,
     Array,
@@ -19,6 +20,7 @@ from parsers.shapes import (
     Option,
     Shape,
     String,
+    is_odd_key,
 )
 
 _WORDS = (("null", None), ("boolean", True), ("boolean", False))
@@ -49,12 +51,14 @@ class Normalised:
     keywords: frozenset[str]
     # Those that the shape leaves out: it admits all that the schema does, and more.
     loose: frozenset[Keyword]
+    # The declared keys, at any depth, that a syntax without quotes could take for punctuation.
+    odd_keys: frozenset[str] = frozenset()
 
 
-def normalise(schema: Any) -> Normalised:
+def normalise(schema: Json, *also: Part) -> Normalised:
     """Raises `InvalidSchema` if the schema makes no sense, or no value can fit it."""
     normaliser = _Normaliser(schema)
-    root = normaliser.shape([Part("#", schema)])
+    root = normaliser.shape([Part("#", schema), *also])
     # The list grows meanwhile, which unfolds even a deep schema without recursion.
     for shape, parts in normaliser.unfolding:
         try:
@@ -63,7 +67,8 @@ def normalise(schema: Any) -> Normalised:
         except (TypeError, AttributeError, LookupError, ArithmeticError, ValueError) as error:
             raise MisusedKeyword(shape.path, "a keyword has the wrong kind of value") from error
     _drop_impossible_options([shape for shape, _ in normaliser.unfolding])
-    return Normalised(root, frozenset(normaliser.keywords), frozenset(normaliser.expander.loose))
+    keywords, loose = frozenset(normaliser.keywords), frozenset(normaliser.expander.loose)
+    return Normalised(root, keywords, loose, frozenset(filter(is_odd_key, normaliser.keys)))
 
 
 def parameters_shape(schema: dict[str, Any]) -> Normalised:
@@ -74,13 +79,14 @@ def parameters_shape(schema: dict[str, Any]) -> Normalised:
     is_bare = schema.keys() & (_EXPRESSED | _UNEXPRESSED) <= {"type", "properties", "required"}
     takes_none = is_bare and schema.get("properties") == {} and not schema.get("required")
     closed = {"additionalProperties": False} if takes_none else {}
-    return normalise({**schema, **closed, "type": "object"})
+    return normalise(schema, Part("#/type", {"type": "object", **closed}))
 
 
 class _Normaliser:
     def __init__(self, schema: Any) -> None:
         self.expander = Expander(schema)
         self.keywords: set[str] = set()
+        self.keys: set[str] = set()
         self.unfolding: list[tuple[Shape, list[Part]]] = []
         self._shapes: dict[frozenset[str], Shape] = {}
 
@@ -139,7 +145,7 @@ class _Normaliser:
 
     def _enumerated(self, branch: Branch, enums: list[list[Any]]) -> list[Option]:
         path = branch.parts[0].path
-        self.expander.spend(branch.parts[0], sum(map(len, enums)) // 8)
+        self.expander.spend(sum(map(len, enums)) // 8)
         allowed = Shape(path, self._scalars(branch, branch.types()))
         others = [{_identity(value) for value in values} for values in enums[1:]]
         values = [v for v in enums[0] if all(_identity(v) in other for other in others)]
@@ -169,8 +175,9 @@ class _Normaliser:
     def _object(self, branch: Branch) -> Object:
         declared = {key: None for keys in branch.values("properties") for key in keys}
         required = {key: None for keys in branch.values("required") for key in keys}
-        self.expander.spend(Part("#", None), len(branch.parts) * len(declared) // 8)
+        self.expander.spend(len(branch.parts) * len(declared) // 8)
         properties = {key: self.shape(_under(branch, key)) for key in declared | required}
+        self.keys.update(properties)
         for_others = _under(branch, None)
         welcoming = {*_MAY_DECLARE, "patternProperties", "propertyNames"}
         # Where declared keys stand alone, any other would be a parameter that the model invented.

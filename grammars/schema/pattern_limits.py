@@ -1,12 +1,12 @@
 """The memory that a validator's patterns take. A dozen characters can compile to megabytes."""
 
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
 
 import jsonschema_rs
 
-from grammars.schema.walk import subschemas
+from grammars.schema.walk import OversizedSchema
+from parsers.json_spelling import Json
 
 # For all of a request's tools. Compiling this much takes about half a second.
 MAX_PATTERN_BYTES = 128 * 2**20
@@ -19,12 +19,14 @@ _DIVIDER = re.compile(r"\(\?<?[=!>]|\\[bBk1-9]")
 is_pattern = jsonschema_rs.validator_for({"format": "regex"}, validate_formats=True).is_valid
 
 
-def pattern_bytes(schema: Any) -> int:
-    """Raises `ValueError` as soon as they turn out too large, and before they take that much."""
+def pattern_bytes(schemas: Iterable[Json]) -> int:
+    """Raises `OversizedSchema` once they turn out too large, before they take that much."""
     total = 0
-    for pattern in filter(is_pattern, dict.fromkeys(_patterns(schema))):
+    for pattern in filter(is_pattern, dict.fromkeys(_patterns(schemas))):
         if (total := total + _compiled_bytes(pattern)) > MAX_PATTERN_BYTES:
-            raise ValueError(f"its patterns compile to more than {MAX_PATTERN_BYTES >> 20} MiB")
+            raise OversizedSchema(
+                f"its patterns compile to more than {MAX_PATTERN_BYTES >> 20} MiB"
+            )
     return total
 
 
@@ -39,11 +41,13 @@ def _compiled_bytes(pattern: str) -> int:
             limit *= 2
         else:
             return limit * parts
-    raise ValueError(f"the pattern {pattern[:200]!r} is too large to check, or has an unknown \\p")
+    raise OversizedSchema(
+        f"the pattern {pattern[:200]!r} is too large to check, or has an unknown \\p"
+    )
 
 
-def _patterns(root: Any) -> Iterator[str]:
-    for _, schema in subschemas(root):
+def _patterns(schemas: Iterable[Json]) -> Iterator[str]:
+    for schema in schemas:
         if isinstance(pattern := schema.get("pattern"), str):
             yield pattern
         if isinstance(keyed := schema.get("patternProperties"), dict):

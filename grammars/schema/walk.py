@@ -9,7 +9,7 @@ from urllib.parse import unquote
 MAX_NESTING = 150
 
 _DATA = frozenset({"const", "enum", "default", "examples"})
-_BY_NAME = frozenset(
+BY_NAME = frozenset(
     {"properties", "patternProperties", "$defs", "definitions", "dependentSchemas", "dependencies"}
 )
 
@@ -17,6 +17,11 @@ _BY_NAME = frozenset(
 class InvalidSchema(Exception):
     def __init__(self, path: str, problem: str) -> None:
         super().__init__(f"{problem} (at {path})")
+        self.path = path
+
+
+class OversizedSchema(Exception):
+    """A schema is beyond one of the limits, so leaving a keyword out would not help."""
 
 
 class Part(NamedTuple):
@@ -56,31 +61,20 @@ def subschemas(root: Any) -> Iterator[Part]:
     for part in pending:
         path, node = part
         if path.count("/") > MAX_NESTING:
-            raise InvalidSchema("#", f"its JSON is nested more than {MAX_NESTING} levels deep")
+            raise OversizedSchema(f"its JSON is nested more than {MAX_NESTING} levels deep")
         if isinstance(node, list):
             pending += _containers(part)
         elif isinstance(node, dict) and id(node) not in seen:
             seen.add(id(node))
             yield part
             for key, value in node.items():
-                if key in _BY_NAME and isinstance(value, dict):
+                if key in BY_NAME and isinstance(value, dict):
                     pending += _containers(part.child(key))
                 elif key == "$ref" and isinstance(value, str) and "#/" in value:
                     with suppress(LookupError):
                         pending.append(whole.at(unquote(value.partition("#")[2])))
                 elif key not in _DATA and isinstance(value, dict | list):
                     pending.append(part.child(key))
-
-
-def drop_nulls(root: Any) -> Any:
-    """Clients in Go and Java send `"required": null` for a keyword that they leave unset."""
-    for _, schema in subschemas(root):
-        for key, value in list(schema.items()):
-            if value is None and key != "const":
-                del schema[key]
-            elif key in _BY_NAME and isinstance(value, dict) and None in value.values():
-                schema[key] = {name: inner for name, inner in value.items() if inner is not None}
-    return root
 
 
 def _containers(part: Part) -> list[Part]:

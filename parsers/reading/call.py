@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 
 from parsers.description import (
+    NAME_CHARACTERS,
     GemmaArguments,
     JsonArguments,
     JsonHead,
@@ -12,16 +13,17 @@ from parsers.description import (
     Spelling,
     TaggedArguments,
 )
-from parsers.events import Arguments, Call, CallStart, Event, NameEnd
+from parsers.events import Arguments, Call, CallStart, Event
 from parsers.reading.cursor import Cursor, Malformed, Reading
 from parsers.reading.json_arguments import copy_open_arguments, parse, read_string
 from parsers.reading.literal_arguments import LiteralReader
-from parsers.reading.tagged_arguments import copy_open_tagged
-from parsers.shapes import Shape
+from parsers.reading.tagged_arguments import TaggedReader
+from parsers.shapes import ANY_OBJECT, Shape
 
 # Labels that models copy from the OpenAI shape. Any other key could be a misplaced argument.
 _LABEL_KEYS = ("id", "type")
 _ID_RUN = re.compile(r"[\w-]*")
+_NAME_RUN = re.compile(rf"[\w{re.escape(NAME_CHARACTERS)}]*")
 _LONGEST_FILLER = 200
 _NOT_OFFERED = "the function is not among the tools that may be called"
 
@@ -35,13 +37,16 @@ class CallReader:
         spelling: Spelling,
         offered: Mapping[str, Shape],
         emit: Callable[[Event], None],
+        *,
+        any_name: bool,
     ) -> None:
+        self.name: str | None = None
+        self._any_name = any_name
         self.announced = False
         self._cursor = cursor
         self._spelling = spelling
         self._offered = offered
         self._emit = emit
-        self._start: CallStart | None = None
         self._pieces: list[str] = []
 
     def read(self) -> Reading[None]:
@@ -50,22 +55,22 @@ class CallReader:
             yield from self._read_object(head)
         else:
             yield from self._read_named(head)
-        if self._start is None:
+        if self.name is None:
             raise Malformed("no function name")
         if not self._pieces:
             self._write("{")
         arguments = "".join(self._pieces) + "}"
         parse(arguments)
         self._write("}")
-        self._emit(Call(self._start.name, arguments))
+        self._emit(Call(self.name, arguments))
 
     def _write(self, piece: str) -> None:
         self._pieces.append(piece)
         if self.announced:
             self._emit(Arguments(piece))
-        elif self._start:
+        elif self.name:
             self.announced = True
-            self._emit(self._start)
+            self._emit(CallStart(self.name))
             self._emit(Arguments("".join(self._pieces)))
 
     def _read_object(self, head: JsonHead) -> Reading[None]:
@@ -74,12 +79,11 @@ class CallReader:
         while True:
             key = yield from read_string(cursor)
             yield from cursor.expect(":")
-            if key == head.name_key and self._start is None:
+            if key == head.name_key and self.name is None:
                 name = yield from read_string(cursor)
-                if name not in self._offered:
+                if name not in self._offered and not (self._any_name and name):
                     raise Malformed(_NOT_OFFERED)
-                name_end = None if self._pieces else NameEnd(cursor.offset - 1, self._spelling)
-                self._start = CallStart(name, name_end)
+                self.name = name
             elif key in head.argument_keys and not self._pieces:
                 yield from copy_open_arguments(cursor, self._write)
             elif key in _LABEL_KEYS or (id and key == id.label):
@@ -95,17 +99,18 @@ class CallReader:
 
     def _read_named(self, head: NameHead) -> Reading[None]:
         cursor, spelling = self._cursor, self._spelling
-        name = yield from cursor.choose(self._offered)
-        if name is None or (yield from cursor.read_run(_ID_RUN)):
+        name = (yield from cursor.choose(self._offered)) or ""
+        rest = yield from cursor.read_run(_NAME_RUN if self._any_name else _ID_RUN)
+        if not name + rest or (rest and not self._any_name):
             raise Malformed(_NOT_OFFERED)
-        self._start = CallStart(name, NameEnd(cursor.offset, spelling))
+        self.name = name + rest
         if spelling.id and (yield from cursor.accept(spelling.id.label)):
             yield from cursor.read_run(_ID_RUN)
         if head.fillers:
             yield from self._skip_filler(head)
         yield from cursor.expect(head.end)
 
-        shape, write = self._offered[name], self._write
+        shape, write = self._offered.get(self.name, ANY_OBJECT), self._write
         match spelling.arguments:
             case JsonArguments():
                 yield from copy_open_arguments(cursor, write)
@@ -114,7 +119,7 @@ class CallReader:
             case GemmaArguments(delimiter):
                 yield from LiteralReader(cursor, write, delimiter).copy_open_arguments(shape)
             case TaggedArguments() as syntax:
-                yield from copy_open_tagged(cursor, syntax, spelling.call.close, shape, write)
+                yield from TaggedReader(cursor, syntax, spelling, shape).copy_open_arguments(write)
 
     def _skip_filler(self, head: NameHead) -> Reading[None]:
         cursor = self._cursor

@@ -25,6 +25,10 @@ class Malformed(Exception):
     """The output departs from the format. The message never quotes it, since it is logged."""
 
 
+class Ambiguous(Malformed):
+    """The output fits the format in more than one way."""
+
+
 class Cursor:
     def __init__(self) -> None:
         self.text = ""

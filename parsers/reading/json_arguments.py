@@ -11,9 +11,16 @@ from parsers.reading.cursor import Cursor, Malformed, Reading, Write
 _BARE_RUN = re.compile(r"[ \t\r\n\[\],:0-9+\-.Eaeflnrstu]*")
 
 
+def _refuse_constant(name: str) -> None:
+    raise ValueError(f"{name} is no JSON")
+
+
+_DECODER = json.JSONDecoder(parse_constant=_refuse_constant)
+
+
 def parse(text: str) -> Any:
     try:
-        return json.loads(text)
+        return _DECODER.decode(text)
     except (ValueError, RecursionError):
         raise Malformed("invalid JSON") from None
 
@@ -21,7 +28,7 @@ def parse(text: str) -> Any:
 def read_string(cursor: Cursor) -> Reading[str]:
     yield from cursor.expect('"')
     pieces = ['"']
-    yield from _copy_rest_of_string(cursor, pieces.append)
+    yield from copy_rest_of_string(cursor, pieces.append)
     value: str = parse("".join(pieces))
     try:
         value.encode()
@@ -58,10 +65,10 @@ def _copy_open_object(cursor: Cursor, write: Write) -> Reading[None]:
             return
         write(character)
         if character == '"':
-            yield from _copy_rest_of_string(cursor, write)
+            yield from copy_rest_of_string(cursor, write)
 
 
-def _copy_rest_of_string(cursor: Cursor, write: Write) -> Reading[None]:
+def copy_rest_of_string(cursor: Cursor, write: Write) -> Reading[None]:
     while True:
         character = yield from cursor.copy_run(STRING_RUN, write)
         if UNFINISHED_ESCAPE.match(cursor.text, cursor.position):

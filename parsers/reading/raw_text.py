@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from parsers.json_spelling import escaped, to_json
+from parsers.markers import dense
 from parsers.reading.cursor import Cursor, EndOfText, Malformed, Reading, Write
 from parsers.shapes import Array, Number, Object, Shape
 
@@ -22,35 +23,27 @@ def run_without(characters: str) -> re.Pattern[str]:
     return re.compile(f"[^{re.escape(characters)}]*")
 
 
-def copy_raw(
-    cursor: Cursor, closer: str, followers: Sequence[str], write: Write, padding: str = ""
-) -> Reading[None]:
-    """Write the text up to the closer, less one `padding` before it.
-
-    A closer that none of the `followers` comes after is part of the text.
-    """
-    run = run_without(closer[0] + padding[:1])
+def copy_raw(cursor: Cursor, closer: str, followers: Sequence[str], write: Write) -> Reading[None]:
+    """Write the text up to the closer. One that no follower comes after is part of the text."""
     while True:
-        yield from cursor.copy_run(run, write)
-        for ending in (padding + closer, closer) if padding else (closer,):
-            if (yield from cursor.sees(ending)):
-                if (yield from _is_followed(cursor, len(ending), followers)):
-                    cursor.position += len(ending)
-                    return
-                break
+        yield from cursor.copy_run(run_without(closer[0]), write)
+        if (yield from cursor.sees(closer)) and (
+            yield from is_followed(cursor, len(closer), followers)
+        ):
+            cursor.position += len(closer)
+            return
         write(cursor.take(cursor.position + 1))
 
 
-def _is_followed(cursor: Cursor, distance: int, followers: Sequence[str]) -> Reading[bool]:
+def is_followed(cursor: Cursor, distance: int, followers: Sequence[str]) -> Reading[bool]:
+    """Whether a follower or the text's end comes at that distance. Whitespace does not count."""
+    followers = tuple(map(dense, followers))
     reach = distance + _LONGEST_GAP + max(map(len, followers))
     while True:
         window = cursor.text[cursor.position + distance : cursor.position + reach]
-        ahead = window.lstrip()
-        if len(window) - len(ahead) > _LONGEST_GAP:
-            return False
-        if ahead.startswith(tuple(followers)):
+        if (ahead := dense(window)).startswith(followers):
             return True
-        if not any(follower.startswith(ahead) for follower in followers):
+        if distance + len(window) == reach or not any(f.startswith(ahead) for f in followers):
             return False
         try:
             yield from cursor.wait()

@@ -1,6 +1,7 @@
 """Reading the calls that follow an opener, in whichever spelling fits."""
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import Literal
 
 from parsers.description import Spelling, words
 from parsers.events import Event
@@ -8,20 +9,30 @@ from parsers.reading.call import CallReader
 from parsers.reading.cursor import Cursor, EndOfText, Malformed, Reading
 from parsers.shapes import Shape
 
+# Which names make a call, beside those offered. Without a marker, `{"name": ...` may be an answer.
+OtherNames = Literal["none", "after_a_marker", "all"]
+
 
 class SectionReader:
     """Starts at the cursor's mark. It moves the mark past each whole call, so that after a fault
     the text since the mark is what could not be read."""
 
     def __init__(
-        self, cursor: Cursor, offered: Mapping[str, Shape], emit: Callable[[Event], None]
+        self,
+        cursor: Cursor,
+        offered: Mapping[str, Shape],
+        emit: Callable[[Event], None],
+        other_names: OtherNames,
     ) -> None:
         # Whether the text has shown itself to be calls.
         self.committed = False
         self.has_whole_call = False
+        # The name in the call that is being read, if that is known to be a call.
+        self.name: str | None = None
         self._cursor = cursor
         self._offered = offered
         self._emit = emit
+        self._other_names = other_names
 
     def read(self, spellings: Sequence[Spelling]) -> Reading[None]:
         for spelling in spellings:
@@ -37,11 +48,14 @@ class SectionReader:
                 return
 
     def _read_call(self, spelling: Spelling) -> Reading[None]:
-        call = CallReader(self._cursor, spelling, self._offered, self._emit)
+        is_sure = self.committed or not spelling.only_at_start or self._other_names == "all"
+        any_name = is_sure and self._other_names != "none"
+        call = CallReader(self._cursor, spelling, self._offered, self._emit, any_name=any_name)
         try:
             yield from call.read()
         finally:
             self.committed |= call.announced
+            self.name = call.name if call.announced or call.name in self._offered else None
         self.has_whole_call = True
         # The call is whole even if its closers are missing.
         yield from self._skip(spelling.call.close)

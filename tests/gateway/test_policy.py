@@ -9,7 +9,7 @@ from tests.support import OSLO, WEATHER_SCHEMA, accepts, contract_for, hermes
 AUTO, REQUIRED, NONE = ToolChoice("auto"), ToolChoice("required"), ToolChoice("none")
 NAMED_A = ToolChoice("named", ("a",))
 MAY_USE_A, MUST_USE_A = ToolChoice("auto", ("a",)), ToolChoice("required", ("a",))
-POLICIES = {level: Policy(level) for level in ("auto", "function", "parameter")}
+POLICIES = {level: Policy(level) for level in ("auto", "repair", "function", "parameter")}
 POLICIES["off"] = Policy("parameter", structural_tags=False)
 
 
@@ -27,6 +27,10 @@ def plan(choice, policy, strict="", **fields):
     [
         (AUTO, "auto", "", "free", False, "ab", ""),
         (AUTO, "auto", "b", "tag", False, "ab", "b"),
+        (AUTO, "repair", "", "tag", False, "ab", ""),
+        (AUTO, "repair", "b", "tag", False, "ab", "b"),
+        (REQUIRED, "repair", "", "tag", True, "ab", ""),
+        (NAMED_A, "repair", "b", "tag", True, "a", ""),
         (AUTO, "function", "", "tag", False, "ab", ""),
         (AUTO, "function", "b", "tag", False, "ab", "b"),
         (AUTO, "parameter", "", "tag", False, "ab", "ab"),
@@ -88,7 +92,7 @@ def test_a_forced_call_needs_a_tool():
         (Policy("auto"), True, True),
         (Policy("function"), False, True),
         (Policy("parameter"), False, False),
-        (Policy(), False, False),
+        (Policy(), True, True),
     ],
 )
 def test_each_level_changes_what_the_grammar_accepts(policy, unknown_name, wrong_arguments):
@@ -102,3 +106,16 @@ def test_a_strict_tool_does_not_pin_its_neighbour():
     tag = contract_for(request(REQUIRED, strict="a"), Policy("auto")).tag
     assert not accepts(tag, hermes("a", {"unit": 5}))
     assert accepts(tag, hermes("b", {"unit": 5}))
+
+
+@pytest.mark.parametrize("choice", [AUTO, REQUIRED, MAY_USE_A, MUST_USE_A, NAMED_A], ids=str)
+@pytest.mark.parametrize("strict", ["", "a"])
+def test_by_default_only_what_the_client_asks_for_is_forced(choice, strict):
+    tag = contract_for(request(choice, strict)).tag
+    assert accepts(tag, hermes("z", OSLO)) == (choice != NAMED_A)
+    assert accepts(tag, hermes("a", {"unit": 5})) == (not strict)
+    assert accepts(tag, "Plain text.") == (choice.mode == "auto")
+
+
+def test_the_usual_grammar_does_not_depend_on_the_tools():
+    assert contract_for(request(AUTO)).tag == contract_for(request(AUTO, names="xyz")).tag

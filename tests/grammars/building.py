@@ -4,9 +4,8 @@ import string
 
 import xgrammar
 
-from grammars.cache import tool_grammars
+from grammars.cache import Demands, turn_grammar
 from grammars.schema.checked import parameters_schema
-from grammars.turn import TurnGrammar
 from parsers.description import words
 from parsers.events import Call
 from parsers.json_spelling import to_json
@@ -26,9 +25,8 @@ def checked(parameters):
     return schema
 
 
-def turn(format, schemas, start=None, **options):
-    functions = tool_grammars(schemas, format.spellings[0].arguments)
-    return TurnGrammar(format, start or usual_start(format), functions, **options)
+def turn(format, schemas, start=None, **demands):
+    return turn_grammar(format, start or usual_start(format), Demands(schemas, **demands))
 
 
 def written(format, arguments, name="f"):

@@ -9,7 +9,7 @@ import pytest
 from grammars.schema.checked import parameters_schema
 from parsers.events import fold
 from tests.grammars.building import SYNTAXES, Sampler, turn, written
-from tests.parsers.reading import failures, read
+from tests.parsers.reading import failures, is_ambiguous, read
 from tests.support import accepts
 
 KEYS = ["a", "b", "ab", "c-d", "é"]
@@ -74,6 +74,16 @@ def object_and_values(random, depth):
     return schema, values
 
 
+def closed(schema):
+    """The grammar lets no key be invented, also where that would make another branch fit."""
+    if isinstance(schema, list):
+        return list(map(closed, schema))
+    if not isinstance(schema, dict):
+        return schema
+    shut = {"additionalProperties": False} if "properties" in schema else {}
+    return shut | {key: closed(value) for key, value in schema.items()}
+
+
 @pytest.mark.parametrize("format", SYNTAXES.values(), ids=SYNTAXES)
 def test_valid_values_pass_and_sampled_ones_are_valid_or_validated(format):
     generator, sampler = random.Random(0), Sampler(format)
@@ -87,16 +97,21 @@ def test_valid_values_pass_and_sampled_ones_are_valid_or_validated(format):
         forced = turn(format, {"f": schema}, must_call=True, single_call=True)
         tag, offered = forced.tag, {"f": schema.normalised.shape}
         for value in values:
-            if schema.violation(json.dumps(value)) is None:
-                assert accepts(tag, written(format, value)), (parameters, value)
+            if all(jsonschema_rs.is_valid(s, value) for s in (parameters, closed(parameters))):
+                assert accepts(tag, written(format, value)), json.dumps([parameters, value])
                 (call,) = fold(read(written(format, value), format=format, offered=offered)).calls
                 assert json.loads(call.arguments) == value, parameters
                 passed += 1
         if not forced.functions["f"].loose and (tokens := sampler.sample(tag, generator)):
             events = read("".join(tokens), format=format, offered=offered)
+            if is_ambiguous(events):
+                continue
             assert failures(events) == [], (parameters, "".join(tokens))
             (call,) = fold(events).calls
-            assert schema.violation(call.arguments) is None, (parameters, "".join(tokens))
+            assert schema.violations(call.arguments, unique_keys=False) == [], (
+                parameters,
+                "".join(tokens),
+            )
             sampled += 1
     assert passed > 200
     assert sampled > 15

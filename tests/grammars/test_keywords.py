@@ -2,17 +2,14 @@
 
 import json
 import random
-from dataclasses import replace
 from decimal import Decimal
 
 import pytest
 
 from grammars.arguments.numbers import range_expression
-from grammars.cache import value_grammar
 from grammars.rules import Rules
 from grammars.string_formats import FORMAT_PATTERNS, LOOSE_FORMATS
 from grammars.turn import tag_text
-from parsers.description import JsonArguments
 from parsers.events import fold
 from parsers.formats import HERMES
 from parsers.shapes import Bound, Number
@@ -40,7 +37,7 @@ HELD = [
         [1, 1.0, -1e-7],
     ),
     ({**INT, "minimum": 0, "exclusiveMinimum": True}, [1], [0]),
-    ({**INT, "multipleOf": 7}, [0, -14, 7007], [15]),
+    ({**INT, "multipleOf": 7, "minimum": -14, "maximum": 700}, [0, -14, 77], [15]),
     (
         {"type": "number", "multipleOf": 0.25, "minimum": 1, "maximum": 2},
         [1, 1.75, 2.0],
@@ -53,7 +50,7 @@ HELD = [
     ),
     ({**STR, "minLength": 1}, ["<p>", "\t"], [""]),
     ({**STR, "maxLength": 5000}, ['a\n"b"' * 600], ["a" * 5001]),
-    ({**STR, "pattern": '^[a-zé"\\n]+\\d{2}$'}, ['é"\na12'], ["a1", "A12", "a123"]),
+    ({**STR, "pattern": '^[a-zé"\\n]{1,4}\\d{2}$'}, ['é"\na12'], ["a1", "A12", "a123"]),
     ({**STR, "pattern": "^(ab|c)$|^d$"}, ["ab", "d"], ["abd", ""]),
     ({**STR, "format": "date"}, ["2024-02-29"], ["2023-02-29", "2024-13-01"]),
     ({**STR, "format": "uri"}, ["example.com"], []),
@@ -101,6 +98,10 @@ LOOSE = [
     ("dependentRequired", {**POINT, "dependentRequired": {"y": ["x"]}}, {"x": 1, "y": 1}, {"y": 1}),
     ("dependencies", {**POINT, "dependencies": {"y": ["x"]}}, {"x": 1, "y": 1}, {"y": 1}),
     ("oneOf", {"oneOf": [{**INT, "minimum": 1}, {**INT, "maximum": 5}]}, 7, 3),
+    ("multipleOf", {**INT, "multipleOf": 5}, 7005, 7),
+    ("pattern", {**STR, "pattern": r"\d-\d"}, 'say "1-2"\nnow', "1 - 2"),
+    ("format", {**STR, "format": "hostname"}, "r3---sn.my--host.example", "a-.example"),
+    ("format", {**STR, "format": "email"}, "a--b@my--host.example", "a@b@my--host.example"),
     ("multipleOf", {"type": "number", "multipleOf": 0.5}, 1.5, 1.2),
     ("maxLength", {**STR, "pattern": "^a+$", "maxLength": 2}, "aa", "aaa"),
     ("pattern", {**STR, "pattern": "^(?!x)[a-z]+$"}, "ax", "xa"),
@@ -134,7 +135,7 @@ def test_keywords_that_the_grammar_holds(format):
         assert not forced(format, schema).functions["f"].loose, keywords
         tag = forced(format, schema).tag
         for value in good + bad:
-            fits = schema.violation(json.dumps({"a": value})) is None
+            fits = schema.violations(json.dumps({"a": value})) == []
             assert fits == any(value is one for one in good), (keywords, value)
             assert accepts(tag, written(format, {"a": value})) == fits, (keywords, value)
 
@@ -145,15 +146,40 @@ def test_keywords_that_are_left_to_validation(format):
         schema = with_value(keywords)
         assert name in {keyword.name for keyword in forced(format, schema).functions["f"].loose}
         assert accepts(forced(format, schema).tag, written(format, {"a": good})), keywords
-        assert schema.violation(json.dumps({"a": good})) is None
-        assert schema.violation(json.dumps({"a": bad}))
+        assert schema.violations(json.dumps({"a": good})) == []
+        assert schema.violations(json.dumps({"a": bad}))
 
 
 @every_syntax
-def test_an_unanchored_pattern_matches_anywhere(format):
-    tag = forced(format, with_value({**STR, "pattern": r"\d-\d"})).tag
-    assert accepts(tag, written(format, {"a": 'say "1-2"\nnow'}))
-    assert not accepts(tag, written(format, {"a": "1 - 2"}))
+@pytest.mark.parametrize(
+    ("keywords", "wish"),
+    [
+        ({**INT, "multipleOf": 5}, 7),
+        ({**STR, "pattern": r"\d"}, "abc"),
+        ({**STR, "pattern": r"^\S+@\S+$"}, "bob"),
+        ({**STR, "pattern": r"^(ab)+(c|d)$"}, "abab"),
+        ({**STR, "format": "email"}, "bob"),
+        ({**STR, "format": "duration"}, "P30"),
+    ],
+    ids=str,
+)
+def test_a_value_that_could_go_on_for_ever_may_stop_and_is_then_found_invalid(
+    format, keywords, wish
+):
+    schema = with_value(keywords)
+    assert accepts(forced(format, schema).tag, written(format, {"a": wish}))
+    assert forced(format, schema).functions["f"].loose
+    assert schema.violations(json.dumps({"a": wish}))
+
+
+@pytest.mark.parametrize(
+    ("bounds", "number"),
+    [({"exclusiveMinimum": 0, "maximum": 1}, "0.@1"), ({"minimum": 0, "maximum": 1}, "1.5@e-1")],
+)
+def test_a_number_that_cannot_end_yet_soon_has_to(bounds, number):
+    tag = forced(HERMES, with_value({"type": "number", **bounds})).tag
+    calls = (hermes("f", {"a": 7}).replace("7", number.replace("@", "0" * n)) for n in (9, 30))
+    assert [accepts(tag, call) for call in calls] == [True, False]
 
 
 def test_keys_are_neither_repeated_nor_invented_and_any_spelling_of_json_passes():
@@ -174,8 +200,8 @@ def test_a_wide_object_is_validated_and_its_second_attempt_is_exact():
     first = forced(HERMES, schema)
     assert {keyword.name for keyword in first.functions["f"].loose} == {"properties", "required"}
     assert accepts(first.tag, hermes("f", dict.fromkeys(reversed(keys), 1)))
-    assert schema.violation('{"key0": 1, "key0": 1}', unique_keys=True).keyword == "properties"
-    first = replace(first, functions={"f": value_grammar(schema, JsonArguments(), 0, tight=True)})
+    assert schema.violations('{"key0": 1, "key0": 1}')[0].keyword == "properties"
+    first = turn(HERMES, {"f": schema}, must_call=True, tight=True)
     assert accepts(first.tag, hermes("f", dict.fromkeys(keys, 1)))
     assert not accepts(first.tag, hermes("f", dict.fromkeys(keys[:-1], 1)))
 
@@ -185,7 +211,7 @@ def test_a_long_max_length_is_validated_and_its_second_attempt_is_cut_to_fit():
     first = forced(HERMES, schema)
     assert [keyword.name for keyword in first.functions["f"].loose] == ["maxLength"]
     assert accepts(first.tag, hermes("f", {"a": "\n" * 200}))
-    first = replace(first, functions={"f": value_grammar(schema, JsonArguments(), 0, tight=True)})
+    first = turn(HERMES, {"f": schema}, must_call=True, tight=True)
     assert [accepts(first.tag, hermes("f", {"a": "é" * n})) for n in (200, 201)] == [True, False]
 
 
@@ -199,7 +225,7 @@ def test_a_format_admits_only_what_validates(name):
     assert not forced(HERMES, schema).functions["f"].loose
     for _ in range(15):
         (call,) = fold(read("".join(sampler.sample(forced(HERMES, schema).tag, generator)))).calls
-        assert schema.violation(call.arguments) is None, call
+        assert schema.violations(call.arguments) == [], call
 
 
 def test_a_range_admits_exactly_its_numbers_in_every_spelling():

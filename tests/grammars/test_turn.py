@@ -2,10 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from grammars.cache import value_grammar
 from grammars.rules import MAX_WHITESPACE
 from grammars.schema.checked import answer_schema
-from parsers.description import JsonArguments
 from parsers.formats import HERMES
 from parsers.thinking import THINK, turn_start
 from tests.grammars.building import checked, turn, written
@@ -74,12 +72,21 @@ def test_a_forced_call_has_an_offered_name_and_may_be_held_to_one(format):
 
 @every_format
 @pytest.mark.parametrize("must_call", [False, True])
-def test_a_call_can_be_taken_up_after_its_name(format, must_call):
-    tag = turn(format, SCHEMAS, must_call=must_call).tag_after_name(
-        format.spellings[0], "get_weather"
-    )
-    good, bad = (written(format, a, "get_weather").partition("get_weather")[2] for a in (OSLO, {}))
-    assert (accepts(tag, good), accepts(tag, bad)) == (True, False)
+def test_any_name_may_be_written_and_a_listed_one_keeps_its_arguments(format, must_call):
+    tag = turn(
+        format, {"get_weather": SCHEMAS["get_weather"]}, any_name=True, must_call=must_call
+    ).tag
+    for name in ("read_file", "get", "get_weather2", "get_weatheR", "a.b-c/d"):
+        assert accepts(tag, written(format, {"any": [1]}, name)), name
+    assert accepts(tag, written(format, OSLO, "get_weather"))
+    assert not accepts(tag, written(format, {"unit": "k"}, "get_weather"))
+
+
+@every_format
+def test_where_calls_are_banned_even_those_without_a_marker_are(format):
+    tag = turn(format, {}, bans_unmarked_calls=True).tag
+    assert accepts(tag, "It takes {1} or [2].")
+    assert not accepts(tag, written(format, {}))
 
 
 @every_format
@@ -91,8 +98,7 @@ def test_with_no_tool_to_call_openers_are_banned(format):
 
 @every_format
 def test_a_structured_answer_or_calls_but_no_prose(format):
-    answer = value_grammar(answer_schema(WEATHER_SCHEMA), JsonArguments(), 0)
-    both = turn(format, SCHEMAS, answer=answer)
+    both = turn(format, SCHEMAS, answer=answer_schema(WEATHER_SCHEMA))
     wrapper = both.start.thinking.answer
     assert accepts(both.tag, written(format, OSLO, "get_weather"))
     assert accepts(both.tag, f'{wrapper.open}{{"unit": "c", "city": "Oslo"}}{wrapper.close}')

@@ -31,3 +31,7 @@ def streamed_arguments(events):
         elif isinstance(event, Arguments):
             streamed[-1] += event.text
     return streamed
+
+
+def is_ambiguous(events):
+    return any(isinstance(event, CallFailed) and event.is_ambiguous for event in events)

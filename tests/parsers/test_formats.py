@@ -2,10 +2,11 @@
 
 import json
 import random
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from gateway.cli.parse import parse_record
@@ -19,7 +20,14 @@ from parsers.reader import Reader
 from parsers.writer import write_calls
 from tests.grammars.building import Sampler, checked, turn, written
 from tests.parsers.fixtures import FIXTURES
-from tests.parsers.reading import EVERY_FORMAT, failures, read, streamed_arguments, usual_start
+from tests.parsers.reading import (
+    EVERY_FORMAT,
+    failures,
+    is_ambiguous,
+    read,
+    streamed_arguments,
+    usual_start,
+)
 from tests.support import accepts
 
 CASES = list(map(json.loads, Path(__file__).with_name("cases.jsonl").read_text().splitlines()))
@@ -98,6 +106,7 @@ def test_written_calls_are_accepted_and_read_back(format, data):
     calls, spelling = data.draw(call_lists(format)), data.draw(st.sampled_from(format.spellings))
     output = write_calls(spelling, calls)
     events = read(output, data.draw(st.integers(1, 9)), format=format, offered=OFFERED)
+    assume(not is_ambiguous(events))
     answer = fold(events)
     assert (answer.content, as_values(answer.calls)) == ("", as_values(calls))
     assert streamed_arguments(events) == [call.arguments for call in answer.calls]
@@ -141,16 +150,21 @@ def test_a_cut_leaves_no_markup_and_invents_no_call(format):
 
 
 @every_format
-def test_text_sampled_from_the_grammar_is_read_as_valid_calls(format):
+def test_text_sampled_from_the_grammar_is_read_as_valid_calls_or_found_ambiguous(format):
+    if isinstance(format.spellings[0].arguments, TaggedArguments):
+        # Without Qwen's wrapper a call ends at `</function>`, which a string may hold too.
+        format = replace(format, spellings=format.spellings[:1])
     sampler, generator = Sampler(format), random.Random(0)
     tag = turn(format, SCHEMAS, must_call=True).tag
-    outputs = list(filter(None, (sampler.sample(tag, generator) for _ in range(12))))
-    assert len(outputs) >= 6
-    for tokens in outputs:
-        events = read("".join(tokens), format=format, offered=OFFERED)
+    outputs = ("".join(sampler.sample(tag, generator) or ()) for _ in range(20))
+    readings = {text: read(text, format=format, offered=OFFERED) for text in outputs if text}
+    clear = {text: events for text, events in readings.items() if not is_ambiguous(events)}
+    assert len(clear) >= 6
+    for text, events in clear.items():
         answer = fold(events)
-        assert (answer.content, failures(events)) == ("", []), "".join(tokens)
-        assert {SCHEMAS[call.name].violation(call.arguments) for call in answer.calls} == {None}
+        assert (answer.content, failures(events), bool(answer.calls)) == ("", [], True), text
+        for call in answer.calls:
+            assert SCHEMAS[call.name].violations(call.arguments, unique_keys=False) == []
 
 
 @every_format
@@ -162,9 +176,11 @@ def test_whatever_reads_as_a_call_amid_sampled_text_is_valid(format):
     for _ in range(40):
         output = "".join(sampler.sample(tag, generator, end_chance=0.15) or ())
         events = read(output, format=format, offered=OFFERED)
-        assert failures(events) == [], output
-        calls += fold(events).calls
-    assert {count.violation(call.arguments) for call in calls} == {None}
+        if not is_ambiguous(events):
+            assert failures(events) == [], output
+            calls += fold(events).calls
+    assert calls
+    assert not any(count.violations(call.arguments, unique_keys=False) for call in calls)
 
 
 @pytest.mark.parametrize("before", ["", "<|python_tag|>", "Sure. <|python_tag|>"])

@@ -11,6 +11,7 @@ from gateway.api.chat.request import to_request
 from gateway.api.common.errors import OPENAI_ERRORS
 from gateway.api.common.exchange import Exchange, Reply
 from gateway.api.common.read_body import read_body, takes
+from gateway.api.common.unsupported import report_ignored
 from gateway.api.models import served_name
 from gateway.pipeline import Pipeline
 
@@ -24,7 +25,8 @@ def chat_routes(pipeline: Pipeline, model_names: Sequence[str]) -> APIRouter:
         request = to_request(body, served_name(body.model, model_names))
         reply = ChatReply(body, request)
         write = reply.streamed if body.stream else reply.whole
-        return Reply(pipeline.run(request), write, body.stream, choices=body.n)
+        run = await pipeline.start(request)
+        return Reply(run.steps, write, body.stream, report_ignored(run.ignored), body.n)
 
     @router.post("/v1/chat/completions", openapi_extra=takes(ChatBody))
     async def chat_completions() -> Response:

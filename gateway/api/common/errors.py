@@ -25,6 +25,8 @@ class ErrorShape:
         """The response, with the headers that its status calls for."""
         response = self.response(error)
         response.headers.update(_REFUSAL_HEADERS.get(error.status, {}))
+        if not error.retry:
+            response.headers["x-should-retry"] = "false"
         return response
 
 

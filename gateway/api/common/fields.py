@@ -5,7 +5,15 @@ from functools import reduce
 from operator import or_
 from typing import Annotated, Any, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, PlainValidator, TypeAdapter, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    TypeAdapter,
+    model_validator,
+)
 from pydantic_core import PydanticCustomError
 
 from gateway.errors import RequestError
@@ -137,3 +145,11 @@ def or_text(other: Any) -> PlainValidator:
         lambda data: data if isinstance(data, str) else validate(data),
         json_schema_input_type=str | other,
     )
+
+
+def _as_schema(data: object) -> object:
+    """`true` and `false` are schemas too, and PHP writes an empty object as `[]`."""
+    return {"allOf": [data]} if isinstance(data, bool) else {} if data == [] else data
+
+
+JsonSchema = Annotated[Json, BeforeValidator(_as_schema)]

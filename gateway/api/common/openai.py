@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from gateway.api.common.fields import Fields, ToolName
+from gateway.api.common.fields import Fields, JsonSchema, ToolName
 from gateway.output import TokenLogprob
 from gateway.request import AnswerFormat, CustomInput, Tool
 from parsers.json_spelling import Json
@@ -16,7 +16,7 @@ _LOWEST_LOGPROB = -9999.0
 class FunctionDefinition(Fields):
     name: ToolName
     description: str = ""
-    parameters: Json = Field(default_factory=dict)
+    parameters: JsonSchema = Field(default_factory=dict)
     strict: bool = False
 
     def to_tool(self) -> Tool:

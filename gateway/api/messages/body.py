@@ -8,6 +8,7 @@ from gateway.api.common.fields import (
     Content,
     Fields,
     GenerationBody,
+    JsonSchema,
     OtherType,
     StopStrings,
     TokenLimit,
@@ -62,7 +63,7 @@ class ClientTool(Fields):
     type: Literal["custom"] = "custom"
     name: ToolName
     description: str = ""
-    input_schema: Json
+    input_schema: JsonSchema
     input_examples: list[Json] | None = None
     strict: bool = False
 

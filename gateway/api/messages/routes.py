@@ -27,7 +27,8 @@ def message_routes(pipeline: Pipeline, model_names: Sequence[str]) -> APIRouter:
         refuse_prefill(body)
         reply = MessageReply(body, request.model)
         write = reply.streamed if body.stream else reply.whole
-        return Reply(pipeline.run(request), write, body.stream, report_ignored(ignored(body)))
+        run = await pipeline.start(request)
+        return Reply(run.steps, write, body.stream, report_ignored(ignored(body) + run.ignored))
 
     @router.post("/v1/messages", openapi_extra=takes(MessagesBody))
     async def create_message() -> Response:

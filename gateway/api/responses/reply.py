@@ -50,17 +50,16 @@ class ResponseReply:
 
     async def write(self, steps: Steps) -> AsyncGenerator[bytes, None]:
         streamed = self._translation.request.stream
-        with self._translation.own_fields():
-            async for step in steps:
-                if streamed and not self._sent_events:
-                    yield self._opening()
-                if isinstance(step, Step):
-                    if (events := self._advance(step)) and streamed:
-                        yield self._numbered(events)
-                    continue
-                response = await self._conclude(step)
-                end = (f"response.{self._status}", {"response": orjson.Fragment(response)})
-                yield self._numbered([end]) if streamed else response
+        async for step in steps:
+            if streamed and not self._sent_events:
+                yield self._opening()
+            if isinstance(step, Step):
+                if (events := self._advance(step)) and streamed:
+                    yield self._numbered(events)
+                continue
+            response = await self._conclude(step)
+            end = (f"response.{self._status}", {"response": orjson.Fragment(response)})
+            yield self._numbered([end]) if streamed else response
 
     def failure(self, error: RequestError) -> bytes:
         """The end of a stream. The SDK raises at the first event, and Codex reads the second."""

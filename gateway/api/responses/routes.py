@@ -39,8 +39,10 @@ def response_routes(
             nonlocal reply
             history, translation = await read(http)
             reply = ResponseReply(translation, history)
-            steps, headers = pipeline.run(translation.request), report_ignored(translation.ignored)
-            return Reply(steps, reply.write, history.body.stream, headers)
+            with translation.own_fields():
+                run = await pipeline.start(translation.request)
+            headers = report_ignored(translation.ignored + run.ignored)
+            return Reply(run.steps, reply.write, history.body.stream, headers)
 
         errors = ErrorShape(OPENAI_ERRORS.response, lambda error: reply.failure(error))
         return Exchange(begin, errors, report)

@@ -39,10 +39,10 @@ class ForeignParser(Protocol):
 @dataclass
 class ForeignReader:
     parsing: Parsing
-    offered: Container[str]
+    # None takes any name.
+    offered: Container[str] | None
     start: TurnStart
     inside_calls: bool = False
-    answer_offset: int = 0
 
     def __post_init__(self) -> None:
         self._outer = Reader(PLAIN_JSON, {}, self.start)
@@ -75,12 +75,14 @@ class ForeignReader:
         for found in findings:
             if not isinstance(found, Call):
                 events.append(found)
-            elif found.name in self.offered and _is_object(found.arguments):
+            elif (self.offered is None or found.name in self.offered) and _is_object(
+                found.arguments
+            ):
                 events += [CallStart(found.name), Arguments(found.arguments), found]
             else:
                 reason = "an unknown function, or arguments that are no JSON object"
                 events += [
-                    CallFailed("malformed", reason),
+                    CallFailed("malformed", reason, found.name),
                     Text(f"{found.name}({found.arguments})"),
                 ]
         return events

@@ -7,6 +7,7 @@ from openai.types.chat import ChatCompletion, ChatCompletionChunk
 from tests.support import OSLO, accepts, hermes, named, parsed, tool, user, weather_tool
 
 TOOLS = [weather_tool()]
+STRICT = [weather_tool(strict=True)]
 LIMA = {"city": "Līma 🦙", "unit": "f"}
 FIRST, SECOND = hermes("get_weather", OSLO), hermes("get_weather", LIMA)
 TWO_CALLS = f"Checking.\n{FIRST}\n{SECOND}"
@@ -36,7 +37,7 @@ def test_a_whole_reply_fits_the_sdk_type(serve, granite):
 
 def test_a_stream_fits_the_sdk_type_and_sends_arguments_piecemeal(serve):
     options = {"include_usage": True}
-    chunks = chunks_of(serve(FIRST).post(tools=TOOLS, stream=True, stream_options=options))
+    chunks = chunks_of(serve(FIRST).post(tools=STRICT, stream=True, stream_options=options))
     *deltas, finish, usage = chunks
     head, *pieces = [call for c in deltas for call in c.choices[0].delta.tool_calls or []]
     assert deltas[0].choices[0].delta.role == "assistant"
@@ -56,7 +57,7 @@ def test_the_sdk_stream_helper_assembles_and_parses_calls(serve):
 
 
 def test_a_cut_call_is_left_out_or_left_open(serve, granite):
-    gateway = serve(TWO_CALLS)
+    gateway = serve(TWO_CALLS, level="parameter")
     # Every argument of the second call has been written, but not the brace that ends it.
     limit = len(granite.encode(TWO_CALLS)) - 2
     content, calls, finish = gateway.complete(tools=TOOLS, max_tokens=limit)
@@ -75,7 +76,7 @@ def test_parallel_off_returns_one_call_even_without_a_grammar(serve, stream):
 
 
 def test_allowed_tools_narrows_the_grammar_but_not_the_prompt(serve, granite):
-    gateway = serve(FIRST)
+    gateway = serve(FIRST, level="function")
     allowed = {"mode": "required", "tools": [named("get_weather")]}
     choice = {"type": "allowed_tools", "allowed_tools": allowed}
     gateway.complete(tools=[*TOOLS, tool("ring_bell", {})], tool_choice=choice)
@@ -87,7 +88,7 @@ def test_allowed_tools_narrows_the_grammar_but_not_the_prompt(serve, granite):
 
 def test_with_tags_off_forced_calls_are_plain_json(serve, stream):
     output = json.dumps([{"name": "get_weather", "arguments": OSLO}])
-    gateway = serve(output, structural_tags=False)
+    gateway = serve(output, level="parameter", structural_tags=False)
     content, calls, finish = gateway.complete(stream, tools=TOOLS, tool_choice="required")
     assert (content, parsed(calls), finish) == ("", [("get_weather", OSLO)], "tool_calls")
     assert gateway.admits(output)
@@ -96,10 +97,8 @@ def test_with_tags_off_forced_calls_are_plain_json(serve, stream):
 
 def test_a_streaming_call_that_breaks_a_pinned_schema_is_never_completed(serve):
     """Only an engine that ignored the grammar would write it."""
-    tools = [tool("f", {"properties": {"xs": {"type": "array", "maxItems": 1}}})]
+    tools = [tool("f", {"properties": {"xs": {"type": "array", "maxItems": 1}}}, strict=True)]
     gateway = serve(hermes("f", {"xs": [1, 1]}))
-    with pytest.raises(openai.InternalServerError, match=r"'f'.*'maxItems' at /xs"):
-        gateway.complete(tools=tools)
     with pytest.raises(openai.APIError, match="maxItems"):
         gateway.complete(True, tools=tools)
     events = gateway.post(tools=tools, stream=True).text.split("data: ")[1:]

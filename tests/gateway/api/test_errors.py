@@ -40,7 +40,7 @@ HI = json.dumps({"messages": [user("Hi")]})
         ({"messages": [user(["Hi"])]}, "messages[0].content[0]", "an object with a type"),
         ({"messages": [NAMELESS]}, "messages[0].tool_calls[0].function", "needs a function"),
         ({"tools": [*TOOLS, DANGLING]}, "tools[1]", "nothing in this schema (at #/properties/slot"),
-        ({"tools": [tool("f", {"type": "string"})]}, "tools[0]", 'must be "object"'),
+        ({"tools": [tool("f", {"type": "string"}, strict=True)]}, "tools[0]", 'must be "object"'),
         ({"temperature": 3}, "temperature", "less than or equal to 2"),
         ({"max_tokens": 0}, "max_tokens", "greater than or equal to 1"),
         ({"n": 129}, "n", "128"),

@@ -203,7 +203,7 @@ class Capitalised(Report):
 def test_instructor_asks_again_and_streams(serve, prompt_of, api):
     wrong, right = (hermes("Capitalised", {"warmer": city}) for city in ("līma", "Līma"))
     partial = hermes("PartialReport", {"warmer": "Līma"})
-    gateway = serve(wrong, right, partial)
+    gateway = serve(wrong, right, partial, level="parameter")
     request = {"model": "m", "messages": [user(QUESTION)]}
     if api == "messages":
         client = instructor.from_anthropic(claude_client(gateway))

@@ -34,7 +34,7 @@ def final(gateway, stream, **fields):
 
 
 def test_a_stream_has_the_full_sequence_and_no_empty_block(serve):
-    events = message_events(post_message(serve(CALL), tools=TOOLS, stream=True))
+    events = message_events(post_message(serve(CALL, level="parameter"), tools=TOOLS, stream=True))
     assert [kind for kind, _ in groupby(event.type for event in events)] == [
         *("message_start", "content_block_start", "content_block_delta", "content_block_stop"),
         *("message_delta", "message_stop"),

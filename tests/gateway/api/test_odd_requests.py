@@ -58,7 +58,9 @@ def streams_one_call(reply, body):
     first, *rest = (c for chunk in chunks_of(reply) for c in chunk["delta"].get("tool_calls", ()))
     assert first["id"]
     assert (first["type"], first["function"]["name"]) == ("function", "tide_table")
-    assert (first["index"], {(call["index"], call.get("id")) for call in rest}) == (0, {(0, None)})
+    assert [(call["index"], "id" in call) for call in (first, *rest)] == [(0, True)] + [
+        (0, False)
+    ] * len(rest)
 
 
 def is_cut(reply, body):
@@ -140,7 +142,7 @@ def test_each_case_has_its_outcome(serve, subtests):
 
 
 def test_the_grammar_forbids_the_wrong_outcomes(serve):
-    gateway = serve(lambda job: OUTCOMES[id][0])
+    gateway = serve(lambda job: OUTCOMES[id][0], level="parameter")
     for id, wrong in {
         "choice-none-with-tools": TIDES,
         "parallel-off-streamed": f"{TIDES}\n{TIDES}",

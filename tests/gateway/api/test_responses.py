@@ -64,7 +64,7 @@ def test_a_response_repeats_its_settings_and_counts_its_tokens(serve):
 
 
 def test_a_cut_call_is_never_done_and_the_response_is_incomplete(serve, granite):
-    gateway = serve(TWO_CALLS)
+    gateway = serve(TWO_CALLS, level="parameter")
     fields = {"tools": TOOLS, "max_output_tokens": len(granite.encode(TWO_CALLS)) - 2}
     events = response_events(post_response(gateway, stream=True, **fields))
     assert [e.output_index for e in events if e.type == "response.output_item.added"] == [0, 1, 2]
@@ -112,7 +112,7 @@ def test_namespaces_are_flat_for_the_model_and_apart_for_the_client(serve, strea
 
 
 def test_tool_choice_finds_tools_in_namespaces(serve, subtests):
-    gateway = serve()
+    gateway = serve(level="function")
     names = ["sky__get_weather", "sky__ring_bell", "sea__get_weather", "get_weather"]
     tools = [SKY, {**SEA, "tools": TOOLS}, *TOOLS, SEARCH]
     weather = {"type": "function", "name": "get_weather"}

@@ -146,10 +146,13 @@ def test_an_answer_format_bans_prose_and_a_forced_tool_outranks_it(serve, forced
         assert list(filter(gateway.admits, [CALL, ANSWER, "Mild.", '{"ports": 5}'])) == admitted
 
 
-def test_an_invalid_answer_is_sampled_again_unseen_and_its_reasoning_is_kept(thinker):
-    gateway = thinker(THINKING + REPEATED, THINKING + ANSWER)
+def test_an_invalid_answer_is_told_to_the_model_unseen_and_its_reasoning_is_kept(
+    thinker, prompt_of
+):
+    gateway = thinker(THINKING + REPEATED, ANSWER)
     for via, stream in EVERY_WAY:
         assert via(gateway, stream, PORTS) == Received(THOUGHT, ANSWER)
+        assert "has non-unique elements" in prompt_of(gateway).partition(REPEATED)[2]
 
 
 def test_an_answer_that_stays_invalid_is_an_error(serve):

@@ -24,19 +24,20 @@ def explain(tmp_path, monkeypatch, capsys):
 
 
 def test_it_shows_the_prompt_the_policy_the_keywords_and_the_tag(explain):
-    text = explain(PROPERTIES)
+    assert "by validation: maximum, properties, type, uniqueItems" in explain(PROPERTIES)
+    text = explain(PROPERTIES, "--tool-strict-level", "parameter")
     assert "user<|end_of_role|>Book 9.<|end_of_text|>" in text
     assert "pinned: book" in text
     assert "by grammar: maximum, properties, type" in text
     assert "by validation: uniqueItems at #/properties/ids" in text
     tag = text.rpartition("== Structural tag\n")[2]
     assert [accepts(tag, hermes("book", {"seats": n})) for n in (4, 9)] == [True, False]
-    assert "not pinned" in explain(PROPERTIES, "--tool-strict-level", "auto")
+    assert "not checked" in explain(PROPERTIES, "--tool-strict-level", "auto")
 
 
 def test_it_gives_the_error_that_the_server_would(explain):
     with pytest.raises(SystemExit, match=r"answer 400.*'book'.*#/properties/seats/type"):
-        explain({"seats": {"type": "int"}})
+        explain({}, tools=[tool("book", {"properties": {"seats": {"type": "int"}}}, strict=True)])
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ def test_help_imports_nothing_heavy():
 def test_defaults():
     engine, args = parse("--max-model-len 4096 --no-store")
     assert engine.__name__ == "VllmEngine"
-    assert read_settings(args) == Settings((DEFAULT_MODEL,), Policy("parameter"), "127.0.0.1", 8000)
+    assert read_settings(args) == Settings((DEFAULT_MODEL,), Policy("repair"), "127.0.0.1", 8000)
     assert os.environ["VLLM_NO_USAGE_STATS"] == "1"
 
 

@@ -27,7 +27,7 @@ def test_the_example_description_is_detected_read_and_enforced(serve, with_templ
     load_plugin(EXAMPLE)
     call = "<actions>\n<do>{{ f.name }}<with>{{ f.arguments | tojson }}</do>\n</actions>"
     output = f"<actions>\n<do>get_weather<with>{json.dumps(OSLO)}</do>\n</actions>"
-    gateway = serve(output, pipeline=with_template(template(call)))
+    gateway = serve(output, pipeline=with_template(template(call)), level="parameter")
     assert parsed(gateway.complete(stream, tools=TOOLS)[1]) == EXPECTED
     tag = gateway.jobs[0].tag
     assert (accepts(tag, output), accepts(tag, output.replace('"c"', '"k"'))) == (True, False)
@@ -73,7 +73,7 @@ def test_a_name_that_only_vllm_has_is_served_under_its_tag(serve, with_template,
     assert "mimo is read by the parser that is registered with vLLM" in caplog.text
     arguments = "<parameter=city>Oslo</parameter><parameter=unit>c</parameter>"
     output = f"<tool_call><function=get_weather>{arguments}</function></tool_call>"
-    gateway = serve(output, pipeline=pipeline)
+    gateway = serve(output, pipeline=pipeline, level="parameter")
     assert parsed(gateway.complete(stream, tools=TOOLS, tool_choice="required")[1]) == EXPECTED
     assert (accepts(gateway.jobs[0].tag, output), accepts(gateway.jobs[0].tag, "No.")) == (
         True,

@@ -58,15 +58,15 @@ def test_reasoning_text_and_calls_are_read(hf, serve, prompt, opener):
     assert gateway.post(tools=TOOLS).json()["choices"][0]["message"]["reasoning"] == "Hm."
 
 
-def test_an_invalid_call_is_sampled_again(hf, serve, stream):
-    gateway = serve(run({"city": 5}), run(OSLO), pipeline=hf())
+def test_an_invalid_call_is_told_and_taken_again(hf, serve, stream):
+    gateway = serve(run({"city": "Oslo"}), run(OSLO), pipeline=hf())
     assert parsed(gateway.complete(stream, tools=TOOLS)[1]) == [("get_weather", OSLO)]
     assert len(gateway.jobs) == 2
 
 
 def test_a_forced_call_is_held_to_plain_json(hf, serve):
     output = json.dumps([{"name": "get_weather", "arguments": OSLO}])
-    gateway = serve(output, pipeline=hf())
+    gateway = serve(output, pipeline=hf(), level="parameter")
     _, calls, _ = gateway.complete(tools=TOOLS, tool_choice="required", logprobs=True)
     assert parsed(calls) == [("get_weather", OSLO)]
     tag = gateway.jobs[0].tag

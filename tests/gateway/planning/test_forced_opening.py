@@ -4,6 +4,7 @@ import pytest
 
 from gateway.model.dialect import Dialect
 from gateway.planning.forced_opening import forced_opening
+from gateway.policy import Policy
 from gateway.request import Request, Tool, ToolChoice
 from parsers.events import Call
 from parsers.formats import HERMES
@@ -16,10 +17,10 @@ from tests.support import OSLO, WEATHER_SCHEMA, accepts, contract_for, hermes, n
 NAMES = ("get_weather", "get_weathers", "get_w")
 
 
-def opening(pipeline, format, names, thinking=NO_THINKING):
+def opening(pipeline, format, names, thinking=NO_THINKING, level="parameter"):
     tools = tuple(Tool(name, "", WEATHER_SCHEMA) for name in names)
     request = Request("chat_completions", (), tools, ToolChoice("required"))
-    grammar = contract_for(request, dialect=Dialect(format, thinking)).grammar
+    grammar = contract_for(request, Policy(level), dialect=Dialect(format, thinking)).grammar
     return forced_opening(grammar, pipeline.planner.prompts.tokenizer, past_calls=0)
 
 
@@ -34,6 +35,16 @@ def test_it_is_the_start_of_every_call_as_the_tokenizer_spells_it(pipeline, form
         assert accepts(forced.tag, rest)
         assert not accepts(forced.tag, rest.replace("unit", "unix"))
     assert forced.tokens or format.spellings[0].only_at_start
+
+
+@pytest.mark.parametrize("format", EVERY_FORMAT.values(), ids=EVERY_FORMAT)
+def test_it_stops_before_the_name_where_that_is_the_models_own(pipeline, format):
+    tokenizer = pipeline.planner.prompts.tokenizer
+    forced = opening(pipeline, format, NAMES[:1], level="repair")
+    turn = write_calls(format.spellings[0], [Call("read_file", '{"path": "a"}')])
+    assert tokenizer.encode(turn)[: len(forced.tokens)] == forced.tokens
+    assert accepts(forced.tag, turn.removeprefix(tokenizer.text_of(forced.tokens)))
+    assert not accepts(forced.tag, "I would rather not.")
 
 
 def test_a_model_that_may_reason_first_is_left_to(pipeline):

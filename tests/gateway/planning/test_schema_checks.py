@@ -4,7 +4,7 @@ from gateway.errors import RequestError
 from gateway.planning.schema_checks import tool_schema
 from gateway.policy import Policy
 from gateway.request import Request, Tool
-from grammars.schema.checked import Violation
+from grammars.schema.validation import Violation
 from tests.support import accepts, contract_for, hermes
 
 
@@ -21,16 +21,17 @@ def test_a_tool_without_parameters_takes_no_arguments():
 
 def test_a_pattern_that_only_javascript_takes_is_refused_only_if_strict():
     parameters = {"properties": {"a": {"type": "string", "pattern": "(?<"}}, "required": ["a"]}
-    assert contract(parameters).schemas["f"].violation("{}") == Violation("required", "/")
+    assert contract(parameters).schemas["f"].violations("{}")[0] == Violation("required", "/")
     with pytest.raises(RequestError, match="'f' cannot be enforced"):
         contract(parameters, strict=True)
 
 
-def test_an_invalid_schema_is_refused_only_if_pinned():
+@pytest.mark.parametrize("level", ["auto", "repair", "function", "parameter"])
+def test_a_sloppy_schema_is_refused_only_if_strict(level):
     parameters = {"properties": {"a": {"type": "float"}}}
-    assert accepts(contract(parameters, level="function").tag, hermes("f", {"a": 1.5}))
+    assert contract(parameters, level).schemas["f"].violations('{"a": 1.5}') == []
     with pytest.raises(RequestError, match="/properties/a/type"):
-        contract(parameters)
+        contract(parameters, level, strict=True)
 
 
 def long_name(length):
@@ -39,8 +40,8 @@ def long_name(length):
 
 def test_a_pattern_that_compiles_to_megabytes_is_checked():
     schema = contract({"properties": {"a": long_name(255)}}).schemas["f"]
-    assert schema.violation('{"a": "blåbær"}') is None
-    assert schema.violation('{"a": "blå bær"}') == Violation("pattern", "/a")
+    assert schema.violations('{"a": "blåbær"}') == []
+    assert schema.violations('{"a": "blå bær"}')[0] == Violation("pattern", "/a")
     assert schema.weight > 100 * tool_schema(Tool("f", "", {"pattern": "^a+b$"})).weight
 
 
@@ -53,9 +54,10 @@ def test_a_pattern_that_compiles_to_megabytes_is_checked():
         ({"properties": {str(n): long_name(n) for n in range(200, 900)}}, "more than 128 MiB"),
     ],
 )
-def test_patterns_that_would_take_gigabytes_are_refused(parameters, problem):
+def test_patterns_that_would_take_gigabytes_are_never_compiled(parameters, problem):
+    assert contract(parameters).schemas["f"].validator is None
     with pytest.raises(RequestError, match=f"'f'.*{problem}"):
-        contract(parameters)
+        contract(parameters, strict=True)
 
 
 def test_the_limit_on_patterns_is_for_all_tools_together():

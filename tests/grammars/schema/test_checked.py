@@ -20,8 +20,8 @@ from grammars.schema.checked import parameters_schema
 )
 def test_schemas_as_clients_write_them_are_validated(a, good, bad):
     schema = parameters_schema({"properties": {"a": a}})
-    assert schema.violation(f'{{"a": {good}}}') is None
-    assert schema.violation(f'{{"a": {bad}}}') is not None
+    assert schema.violations(f'{{"a": {good}}}') == []
+    assert schema.violations(f'{{"a": {bad}}}')
 
 
 def test_a_remote_reference_is_never_fetched():
@@ -37,7 +37,7 @@ def test_a_remote_reference_is_never_fetched():
         # Only the validator looks under `not`.
         schema = parameters_schema({"not": {"$ref": f"http://127.0.0.1:{server.server_port}/a"}})
         server.shutdown()
-    assert schema.validator is None
+    assert "Retrieval is disabled" in schema.problem
     assert fetched == []
 
 
@@ -45,8 +45,8 @@ def test_a_remote_reference_is_never_fetched():
 def test_a_property_may_be_named_after_a_keyword(name):
     schema = parameters_schema({"properties": {name: {"type": "object", "required": None}}})
     assert schema.problem is None
-    assert schema.violation(f'{{"{name}": {{}}}}') is None
-    assert schema.violation(f'{{"{name}": 1}}').keyword == "type"
+    assert schema.violations(f'{{"{name}": {{}}}}') == []
+    assert schema.violations(f'{{"{name}": 1}}')[0].keyword == "type"
 
 
 def test_data_is_not_taken_for_keywords():
@@ -58,7 +58,7 @@ def test_data_is_not_taken_for_keywords():
         }
     )
     assert (schema.problem, schema.pattern_bytes) == (None, 0)
-    assert schema.violation(json.dumps({"a": data})) is None
+    assert schema.violations(json.dumps({"a": data})) == []
     assert not schema.normalised.shape.member("b").admits("text")
 
 
