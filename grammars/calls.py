@@ -1,10 +1,12 @@
 """The rules for calls in one spelling: its envelope around each tool's arguments."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from itertools import takewhile
+from operator import methodcaller
 
 from grammars import characters
-from grammars.arguments.keys import other_than
-from grammars.characters import Raw
+from grammars.characters import bracketed
 from grammars.markup import marker
 from grammars.rules import EMPTY, Rules, literal, optional
 from parsers.description import (
@@ -17,14 +19,26 @@ from parsers.description import (
 from parsers.json_spelling import to_json
 from parsers.writer import call_frame, spelled_name
 
+# Each character that is banned from other names takes a millisecond to compile. So of many listed
+# names, only the ends are banned.
+_BANNED_CHARACTERS, _SHORTEST_BAN = 250, 5
+
 _QUOTE = literal('"')
-_IN_NAMES = characters.of(NAME_CHARACTERS)
+_NOT_IN_NAMES = [c for c in map(chr, range(1, 128)) if c not in NAME_CHARACTERS]
+_IN_NAMES = characters.without(((1, 127),), characters.of("".join(_NOT_IN_NAMES)))
 
 
 def call_opening(spelling: Spelling, name: str, index: int = 0) -> str:
     """The text before the rule for the arguments of a turn's first call."""
     bracket = "(" if isinstance(spelling.arguments, PythonArguments) else ""
     return spelling.section.open + call_frame(spelling, name, index).open + bracket
+
+
+def needs_listing(name: str, pinned: Iterable[str]) -> bool:
+    """Whether the rule for any other name would miss this one."""
+    return bool(name.strip(NAME_CHARACTERS)) or any(
+        other[-_SHORTEST_BAN:] in name for other in pinned
+    )
 
 
 class Calls:
@@ -47,7 +61,7 @@ class Calls:
         self._after_name = rules.add(self._between_name_and_arguments() or EMPTY)
         names = {literal(spelled_name(spelling, name)): rule for name, rule in arguments.items()}
         if others:
-            names[self._other_name()] = others
+            names[rules.either(self._other_names())] = others
         self._named = rules.either(f"{n} {self._after_name} {rule}" for n, rule in names.items())
         # Amid text, a call with a marker of its own is found like the first, and needs no rule.
         is_found_anew = amid_text and spelling.call.open and not spelling.section.open
@@ -67,11 +81,31 @@ class Calls:
     def arguments_key(self, head: JsonHead) -> str:
         return f"{self._rules.words([to_json(key) for key in head.argument_keys])} {self._colon}"
 
-    def _other_name(self) -> str:
-        """It differs from the listed names, or one of those could come with any arguments."""
-        rules, more = self._rules, characters.bracketed(_IN_NAMES)
-        rest = rules.recursive("name", lambda again: f"{EMPTY} | {more} {again}")
-        return other_than(rules, Raw(()), _IN_NAMES, rest, EMPTY, ["", *self._arguments])
+    def _other_names(self) -> list[str]:
+        """They differ from the listed names, or one of those could come with any arguments.
+
+        Rules that follow each listed name letter by letter would take seconds to compile. So
+        another name either holds none of them, or starts with one and goes on as none does.
+        """
+        rules, listed = self._rules, sorted(self._arguments)
+        rest = rules.recursive("name", lambda again: f"{EMPTY} | {bracketed(_IN_NAMES)} {again}")
+        if not listed:
+            return [f"{bracketed(_IN_NAMES)} {rest}"]
+        by_next_letters = defaultdict(list)
+        for at, name in enumerate(listed):
+            longer = takewhile(methodcaller("startswith", name), listed[at + 1 :])
+            by_next_letters[characters.of("".join(other[len(name)] for other in longer))].append(
+                name
+            )
+        length = max(_BANNED_CHARACTERS // len(listed), _SHORTEST_BAN)
+        return [
+            rules.text(dict.fromkeys([*_NOT_IN_NAMES, *(name[-length:] for name in listed)])),
+            *(
+                f"{rules.words(names)} {bracketed(free)} {rest}"
+                for letters, names in by_next_letters.items()
+                if (free := characters.without(_IN_NAMES, letters))
+            ),
+        ]
 
     def _opening(self, written: str = "") -> str:
         spelling = self._spelling

@@ -1,5 +1,6 @@
 """The functions of a turn and the way to spell their calls, as JSON for a `Brief`."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -12,10 +13,13 @@ from gateway.drafting.outline import Slot, outline
 from gateway.drafting.punctuation import Punctuation, punctuation_of
 from gateway.request import Tool
 from grammars.schema.checked import Schema
+from grammars.schema.normalise import parameters_shape
 from parsers.description import Spelling
 
 _CACHED_CHARACTERS = 8_000_000
 _DESCRIPTION_CHARACTERS = 200
+# The engine reads a schema between two steps, so it gets none that takes over a few milliseconds.
+_MAX_STEPS, _MAX_BYTES = 500, 2**16
 
 
 @dataclass(frozen=True)
@@ -23,11 +27,12 @@ class Function:
     name: str
     description: str
     # Left as JSON, since few of the functions are called.
-    outline: str
+    parameters: str
 
     @cached_property
     def slot(self) -> Slot:
-        return _SLOT.validate_json(self.outline)
+        schema = json.loads(self.parameters)
+        return outline(parameters_shape(schema).shape, schema)
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,7 @@ class Toolkit:
     functions: tuple[Function, ...]
 
 
-_SLOT, _TOOLKIT = TypeAdapter(Slot), TypeAdapter(Toolkit)
+_TOOLKIT = TypeAdapter(Toolkit)
 
 
 @lru_cache(maxsize=8)
@@ -61,6 +66,6 @@ def write_toolkit(spelling: Spelling, tools: Sequence[Tool], schemas: Mapping[st
 
 
 def _function(tool: Tool, schema: Schema) -> Function:
-    slot = outline(schema.normalised.shape, tool.schema)
-    text = _SLOT.dump_json(slot, exclude_defaults=True).decode()
-    return Function(tool.name, tool.description[:_DESCRIPTION_CHARACTERS], text)
+    is_quick = schema.normalised.steps <= _MAX_STEPS and schema.size <= _MAX_BYTES
+    description = tool.description[:_DESCRIPTION_CHARACTERS]
+    return Function(tool.name, description, schema.text if is_quick else "{}")

@@ -10,9 +10,10 @@ from gateway.planning.schema_checks import Schemas
 from gateway.policy import Plan
 from gateway.request import Request
 from grammars.cache import Demands, turn_grammar
+from grammars.calls import needs_listing
 from grammars.schema.checked import Schema
 from grammars.turn import TurnGrammar
-from parsers.description import NAME_CHARACTERS, Format, JsonArguments, TaggedArguments
+from parsers.description import Format, JsonArguments, TaggedArguments
 from parsers.formats import PLAIN_JSON
 from parsers.reader import Reader
 from parsers.reading.section import OtherNames
@@ -94,8 +95,9 @@ def _demands(plan: Plan, checked: Schemas, format: Format, tight: bool) -> Deman
         odd_keys.update(*(s.normalised.odd_keys for n, s in checked.tools.items() if not tools[n]))
     if plan.open_names:
         # The fewer are listed, the more requests share one grammar.
-        odd = (tool.name for tool in plan.prompt_tools if tool.name.strip(NAME_CHARACTERS))
-        tools = dict.fromkeys(odd) | {name: schema for name, schema in tools.items() if schema}
+        pinned = {name: schema for name, schema in tools.items() if schema}
+        names = (tool.name for tool in plan.prompt_tools if tool.name not in pinned)
+        tools = dict.fromkeys(name for name in names if needs_listing(name, pinned)) | pinned
     return Demands(
         tools,
         plan.open_names,

@@ -56,7 +56,8 @@ class Expander:
         # Keywords that the branches do not do justice to.
         self.loose: set[Keyword] = set()
         self._references = References(root)
-        self._steps = 0
+        self.steps = 0
+        self.has_referred = False
 
     def branches(self, parts: list[Part]) -> list[Branch]:
         """The ways for a value to fit all the parts."""
@@ -65,8 +66,8 @@ class Expander:
         return self._product([(part, self._expand(part, ())) for part in parts])
 
     def spend(self, steps: int = 1) -> None:
-        self._steps += steps
-        if self._steps > _MAX_STEPS:
+        self.steps += steps
+        if self.steps > _MAX_STEPS:
             # The validator would follow the same references, for just as long.
             raise OversizedSchema(f"it unfolds into more than {_MAX_STEPS:,} subschemas")
 
@@ -86,6 +87,7 @@ class Expander:
         trail += (part.path,)
         required = list(part.each("allOf"))
         if isinstance(part.schema.get("$ref"), str):
+            self.has_referred = True
             required.append(self._references.target(part))
             if self._references.hide_siblings:
                 return self._expand(required[-1], trail)

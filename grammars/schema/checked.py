@@ -42,6 +42,8 @@ class Schema:
     # A custom tool's grammar.
     ebnf: str | None = None
     pattern_bytes: int = 0
+    # What could be read of it, as JSON.
+    text: str = "{}"
 
     @property
     def weight(self) -> int:
@@ -92,7 +94,7 @@ def _checked(text: bytes, is_parameters: bool, lark: str | None) -> Schema:
     try:
         if len(text) > MAX_SCHEMA_BYTES:
             raise OversizedSchema(f"it is larger than {MAX_SCHEMA_BYTES >> 20} MiB")
-        return _with_grammar(_analysed(schema, json.loads(text), is_parameters), lark)
+        return _with_grammar(_analysed(schema, pydantic_core.from_json(text), is_parameters), lark)
     except (OversizedSchema, ValueError) as error:
         return replace(schema, problem=str(error))
 
@@ -113,8 +115,14 @@ def _analysed(unchecked: Schema, document: Json, is_parameters: bool) -> Schema:
             elif not drop_at(document, error.path):
                 break
         else:
-            identity, length = unchecked.identity, unchecked.size
-            return Schema(identity, length, normalised, validator, problem, pattern_bytes=size)
+            return replace(
+                unchecked,
+                normalised=normalised,
+                validator=validator,
+                problem=problem,
+                pattern_bytes=size,
+                text=pydantic_core.to_json(document).decode(),
+            )
     return replace(unchecked, problem=problem)
 
 

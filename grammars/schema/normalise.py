@@ -38,6 +38,14 @@ _UNEXPRESSED = {
     *("not", "uniqueItems", "contains", "unevaluatedItems", "unevaluatedProperties"),
     *("patternProperties", "propertyNames", "minProperties", "maxProperties", "dependentRequired"),
 }
+_NO_LIMITS: tuple[object, ...] = (True, {})
+_KEYWORDS = _EXPRESSED | _UNEXPRESSED
+_PLAIN_TYPES: dict[str, Option] = {
+    "string": String(),
+    "integer": Number(integer=True),
+    "number": Number(),
+    "boolean": Constants((True, False)),
+}
 
 
 class MisusedKeyword(InvalidSchema):
@@ -53,6 +61,8 @@ class Normalised:
     loose: frozenset[Keyword]
     # The declared keys, at any depth, that a syntax without quotes could take for punctuation.
     odd_keys: frozenset[str] = frozenset()
+    # The work that it took, in subschemas.
+    steps: int = 0
 
 
 def normalise(schema: Json, *also: Part) -> Normalised:
@@ -62,13 +72,20 @@ def normalise(schema: Json, *also: Part) -> Normalised:
     # The list grows meanwhile, which unfolds even a deep schema without recursion.
     for shape, parts in normaliser.unfolding:
         try:
-            for branch in normaliser.expander.branches(parts):
-                shape.options += normaliser.options(branch)
+            shape.options += normaliser.all_options(parts)
         except (TypeError, AttributeError, LookupError, ArithmeticError, ValueError) as error:
             raise MisusedKeyword(shape.path, "a keyword has the wrong kind of value") from error
-    _drop_impossible_options([shape for shape, _ in normaliser.unfolding])
+    shapes = [shape for shape, _ in normaliser.unfolding]
+    if normaliser.expander.has_referred or not all(shape.options for shape in shapes):
+        _drop_impossible_options(shapes)
     keywords, loose = frozenset(normaliser.keywords), frozenset(normaliser.expander.loose)
-    return Normalised(root, keywords, loose, frozenset(filter(is_odd_key, normaliser.keys)))
+    return Normalised(
+        root,
+        keywords,
+        loose,
+        frozenset(filter(is_odd_key, normaliser.keys)),
+        normaliser.expander.steps,
+    )
 
 
 def parameters_shape(schema: dict[str, Any]) -> Normalised:
@@ -76,8 +93,10 @@ def parameters_shape(schema: dict[str, Any]) -> Normalised:
     types = schema.get("type", "object")
     if "object" not in (types if isinstance(types, list) else [types]):
         raise InvalidSchema("#/type", f'its type must be "object", not {json.dumps(types)}')
-    is_bare = schema.keys() & (_EXPRESSED | _UNEXPRESSED) <= {"type", "properties", "required"}
+    is_bare = _KEYWORDS.intersection(schema) <= {"type", "properties", "required"}
     takes_none = is_bare and schema.get("properties") == {} and not schema.get("required")
+    if schema.get("type") == "object" and not takes_none and "$ref" not in schema:
+        return normalise(schema)
     closed = {"additionalProperties": False} if takes_none else {}
     return normalise(schema, Part("#/type", {"type": "object", **closed}))
 
@@ -92,7 +111,7 @@ class _Normaliser:
 
     def shape(self, parts: list[Part]) -> Shape:
         """The shape of a value that fits all the parts. Its options are filled in later."""
-        unique = {part.path: part for part in parts if part.schema not in (True, {})}
+        unique = {part.path: part for part in parts if part.schema not in _NO_LIMITS}
         if not unique:
             return ANYTHING
         key = frozenset(unique)
@@ -101,16 +120,26 @@ class _Normaliser:
             self.unfolding.append((self._shapes[key], list(unique.values())))
         return self._shapes[key]
 
+    def all_options(self, parts: list[Part]) -> list[Option]:
+        schema = parts[0].schema
+        # Half of all subschemas are no more than this.
+        is_plain = isinstance(schema, dict) and _KEYWORDS.intersection(schema) == {"type"}
+        if is_plain and len(parts) == 1 and (plain := _PLAIN_TYPES.get(str(schema["type"]))):
+            self.keywords.add("type")
+            self.expander.spend()
+            return [plain]
+        return [option for way in self.expander.branches(parts) for option in self.options(way)]
+
     def options(self, branch: Branch) -> list[Option]:
         for path, schema in branch.parts:
-            self.keywords |= schema.keys() & (_EXPRESSED | _UNEXPRESSED)
-            for name in schema.keys() & _UNEXPRESSED:
+            self.keywords |= _KEYWORDS.intersection(schema)
+            for name in _UNEXPRESSED.intersection(schema):
                 if (name, schema[name]) != ("uniqueItems", False):
                     self._leave_out("if" if name in ("then", "else") else name, path)
         if enums := branch.enums():
             return self._enumerated(branch, enums)
         types = branch.types()
-        options = self._scalars(branch, types)
+        options = self._scalars(branch, types) if types - {"array", "object"} else []
         if "array" in types:
             options += self._array(branch)
         if "object" in types:

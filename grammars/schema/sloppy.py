@@ -31,11 +31,12 @@ _ADDRESSING = ("$schema", "$id", "$anchor", "$defs", "definitions")
 def read_idioms(schema: Json) -> None:
     """What is no JSON Schema, but so usual that it counts as right, in one subschema."""
     # Clients in Go and Java send `"required": null` for a keyword that they leave unset.
-    for key, value in list(schema.items()):
-        if value is None and key != "const":
+    if None in schema.values():
+        for key in [key for key, value in schema.items() if value is None and key != "const"]:
             del schema[key]
-        elif key in BY_NAME and isinstance(value, dict) and None in value.values():
-            schema[key] = {name: inner for name, inner in value.items() if inner is not None}
+    for key in BY_NAME.intersection(schema):
+        if isinstance(named := schema[key], dict) and None in named.values():
+            schema[key] = {name: inner for name, inner in named.items() if inner is not None}
     if schema.get("nullable") is True:
         _admit_null(schema)
 

@@ -8,7 +8,8 @@ from urllib.parse import unquote
 # An object within an object takes two levels.
 MAX_NESTING = 150
 
-_DATA = frozenset({"const", "enum", "default", "examples"})
+_DATA = frozenset({"const", "enum", "default", "examples", "required"})
+_CONTAINERS = (dict, list)
 BY_NAME = frozenset(
     {"properties", "patternProperties", "$defs", "definitions", "dependentSchemas", "dependencies"}
 )
@@ -33,7 +34,11 @@ class Part(NamedTuple):
     def child(self, *keys: str | int) -> "Part":
         path, schema = self
         for key in keys:
-            path, schema = f"{path}/{str(key).replace('~', '~0').replace('/', '~1')}", schema[key]
+            if isinstance(key, str) and ("/" in key or "~" in key):
+                path += "/" + key.replace("~", "~0").replace("/", "~1")
+            else:
+                path += f"/{key}"
+            schema = schema[key]
         return Part(path, schema)
 
     def at(self, pointer: str) -> "Part":
@@ -68,15 +73,16 @@ def subschemas(root: Any) -> Iterator[Part]:
             seen.add(id(node))
             yield part
             for key, value in node.items():
-                if key in BY_NAME and isinstance(value, dict):
+                if isinstance(value, str):
+                    if key == "$ref" and "#/" in value:
+                        with suppress(LookupError):
+                            pending.append(whole.at(unquote(value.partition("#")[2])))
+                elif key in BY_NAME and isinstance(value, dict):
                     pending += _containers(part.child(key))
-                elif key == "$ref" and isinstance(value, str) and "#/" in value:
-                    with suppress(LookupError):
-                        pending.append(whole.at(unquote(value.partition("#")[2])))
-                elif key not in _DATA and isinstance(value, dict | list):
+                elif key not in _DATA and isinstance(value, _CONTAINERS):
                     pending.append(part.child(key))
 
 
 def _containers(part: Part) -> list[Part]:
     items = part.schema.items() if isinstance(part.schema, dict) else enumerate(part.schema)
-    return [part.child(key) for key, value in items if isinstance(value, dict | list)]
+    return [part.child(key) for key, value in items if isinstance(value, _CONTAINERS)]

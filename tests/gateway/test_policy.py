@@ -119,3 +119,10 @@ def test_by_default_only_what_the_client_asks_for_is_forced(choice, strict):
 
 def test_the_usual_grammar_does_not_depend_on_the_tools():
     assert contract_for(request(AUTO)).tag == contract_for(request(AUTO, names="xyz")).tag
+
+
+@pytest.mark.parametrize("name", ["web_search", "search", "search_all", "søk nå"])
+def test_every_tool_beside_a_strict_one_can_be_called(name):
+    tag = contract_for(request(AUTO, ["search"], list({name, "search"}))).tag
+    assert accepts(tag, hermes(name, OSLO))
+    assert accepts(tag, hermes(name, {"unit": 5})) == (name != "search")

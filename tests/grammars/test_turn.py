@@ -82,6 +82,13 @@ def test_any_name_may_be_written_and_a_listed_one_keeps_its_arguments(format, mu
     assert not accepts(tag, written(format, {"unit": "k"}, "get_weather"))
 
 
+def test_a_listed_name_is_held_also_where_another_is_its_start():
+    schemas = dict.fromkeys(["get", "get_all"], SCHEMAS["get_weather"])
+    tag = turn(HERMES, schemas, any_name=True).tag
+    names = ["get", "get_all", "gets", "get_all_2"]
+    assert [accepts(tag, hermes(name, {})) for name in names] == [False, False, True, True]
+
+
 @every_format
 def test_where_calls_are_banned_even_those_without_a_marker_are(format):
     tag = turn(format, {}, bans_unmarked_calls=True).tag
