@@ -1,4 +1,4 @@
-"""Prompts that beg for a value which the schema forbids, on real vLLM with default settings.
+"""Prompts that beg for a value which the schema forbids, on real vLLM, where it is forced.
 
 python -m benchmarks.begging
 """
@@ -90,7 +90,7 @@ def main() -> None:
     args = parser.parse_args()
     cases = {name: CASES[name] for name in args.only}
     with Servers(args) as start, ThreadPoolExecutor(20) as pool:
-        url = start.callgate("callgate").url
+        url = start.callgate("callgate", "--tool-strict-level parameter").url
         outcomes = list(pool.map(lambda case: outcome(url, *case), cases.values()))
     for (name, (_, wish)), (kind, detail) in zip(cases.items(), outcomes, strict=True):
         print(f"{name}: asked for {wish}; {kind} {detail}")

@@ -1,8 +1,8 @@
-"""Accuracy on BFCL at the levels `parameter` and `auto`, and whether drafting changes a reply.
+"""Accuracy on BFCL at three levels, and whether drafting changes a reply.
 
     python -m benchmarks.quality --data FOLDER
 
-The three gateways share one embedded engine, so that each prompt is computed only once.
+The gateways share one embedded engine, so that each prompt is computed only once.
 """
 
 import asyncio
@@ -34,9 +34,10 @@ WORKLOAD = Workload(concurrency=16, max_tokens=400, timeout=1800)
 async def compare(pipeline: Pipeline, settings: Settings, cases: list[Case]) -> Json:
     await pipeline.engine.finish_start()
     pipelines = {
-        "parameter": pipeline,
+        "repair": pipeline,
+        "parameter": replanned(pipeline, policy=Policy("parameter")),
         "auto": replanned(pipeline, policy=Policy("auto")),
-        "parameter, undrafted": replace(pipeline, model=replace(pipeline.model, drafts=False)),
+        "repair, undrafted": replace(pipeline, model=replace(pipeline.model, drafts=False)),
     }
     servers, tasks = [], []
     for name, variant in pipelines.items():

@@ -93,6 +93,7 @@ def main() -> None:
         for format in args.formats:
             with Servers(args) as start:
                 flags = f"--tool-call-parser {format} --chat-template {template}"
+                flags += " --tool-strict-level parameter"
                 url = start.callgate(format, flags).url
                 first_token(url, one(warm=STR))
                 cap_memory()

@@ -99,7 +99,7 @@ def _value_grammar(schema: Schema, spelling: Spelling, level: int, tight: bool) 
     """The best grammar from the effort at `level` downwards. It notes all that it leaves out."""
     shape, loose = schema.normalised.shape, schema.normalised.loose
     for effort in EFFORTS[level:]:
-        effort = replace(effort, tight=tight)
+        effort = effort.tightened() if tight else effort
         if built := build_value_grammar(shape, spelling, effort, schema.identity):
             return replace(built, loose=built.loose | loose)
     everything = frozenset(Keyword(name, "#") for name in schema.normalised.keywords)

@@ -1,12 +1,12 @@
 """Telling the model what was rejected, and deciding what it does next.
 
-| The attempt                                   | A call is optional   | A call is required |
-| Has a rejection that is new, and retakes left | Tell it, and retake  | The same           |
-| Has any other rejection, or nothing at all    | Retake, calls banned | Give up            |
-| Has only text                                 | Done                 | Give up            |
-| Has only valid calls                          | Done                 | Done               |
-
-Giving up is an error, unless the client has had a valid call.
+| After an attempt that has                  | Comes                                             |
+| Valid calls, and no rejection              | The end                                           |
+| A rejection that is new, with retakes left | A retake                                          |
+| Only text, where a call is optional        | The end                                           |
+| Anything else, where forcing was asked for | One last retake, under a tight grammar            |
+| Anything else, where a call is optional    | One last retake, with calls banned                |
+| Anything else                              | An error, unless the client has had a valid call  |
 """
 
 from dataclasses import replace
@@ -18,7 +18,7 @@ from gateway.generation.rejection import Rejection
 from gateway.generation.telling import telling
 from gateway.output import RepairOutcome
 from gateway.planning.planner import Planner, Turn
-from gateway.request import Request, ToolChoice
+from gateway.request import ToolChoice
 from parsers.events import Call
 
 _MAX_RETAKES = 2
@@ -35,58 +35,52 @@ class Repair:
         self._model = model
         self._messages = first.request.messages
         self._retakes = 0
-        self._has_banned_calls = False
+        self._was_last = False
 
     def next_turn(self, gate: Gate, spent: int) -> Turn | None:
         """`spent` is the number of tokens generated so far."""
-        is_new = not any(rejection in self.told for rejection in gate.rejections)
+        rejections, must_call = gate.rejections, self._first.contract.plan.must_call
+        is_new = bool(rejections) and not any(rejection in self.told for rejection in rejections)
         self.delivered += gate.delivered
-        if gate.rejections:
-            self.told += gate.rejections
+        if rejections:
+            self.told += rejections
             self._messages += telling(gate, self._retakes)
-        must_call = self._first.contract.plan.must_call
-        if gate.delivered and not gate.rejections:
+        elif gate.delivered:
             return self._end("corrected")
-        if (
-            gate.rejections
-            and is_new
-            and self._retakes < _MAX_RETAKES
-            and not self._has_banned_calls
-        ):
-            return self._retake(self._after_telling(gate), spent)
-        if must_call and not self.delivered:
-            raise self.told[0].error()
-        if must_call:
-            return self._end("dropped")
-        if gate.rejections and gate.rejections[0].cause == "invalid_answer":
-            raise gate.rejections[0].error()
-        if self._has_banned_calls or (not gate.rejections and "".join(gate.text).strip()):
+        elif not must_call and "".join(gate.text).strip():
             return self._end("corrected" if self.told[0].cause == "invalid_answer" else "text")
-        self._has_banned_calls = True
-        return self._retake(self._first.request, spent)
 
-    def _after_telling(self, gate: Gate) -> Request:
-        """A model that had to call again would have to pick a substitute, so it may give up."""
+        is_forced = bool(rejections) and all(map(self._is_forced, rejections))
+        if not self._was_last:
+            if is_new and self._retakes < _MAX_RETAKES:
+                return self._retake(spent, may_decline=not is_forced)
+            if is_forced or not must_call:
+                self._was_last = True
+                return self._retake(spent, tight=is_forced, bans_calls=not is_forced)
+        if is_forced or (must_call and not self.delivered):
+            raise (rejections if is_forced else self.told)[0].error()
+        return self._end("dropped")
+
+    def _is_forced(self, rejection: Rejection) -> bool:
+        """Whether the client has asked for a valid one, whatever the model would rather write."""
+        plan = self._first.contract.plan
+        if rejection.cause == "invalid_answer":
+            return not plan.must_call
+        return plan.must_call and not self.delivered and rejection.name in plan.pinned
+
+    def _retake(self, spent: int, *, may_decline: bool = False, **last_resort: bool) -> Turn | None:
         request, plan = self._first.request, self._first.contract.plan
-        is_forcing_asked = all(rejection.name in plan.pinned for rejection in gate.rejections)
-        if not plan.must_call or (is_forcing_asked and not self.delivered):
-            return request
-        choice = ToolChoice("auto", request.tool_choice.names)
-        return replace(request, tool_choice=choice, parallel_calls=not plan.single_call)
-
-    def _retake(self, request: Request, spent: int) -> Turn | None:
-        self._retakes += 1
         if (left := self._first.sampling.max_tokens - spent) < 1:
             return self._end("cut")
+        self._retakes += 1
         sampling = {**request.sampling, "max_tokens": left}
         request = replace(request, messages=self._messages, sampling=sampling)
-        plan = self._first.contract.plan
-        # Where a grammar let a forced value through, a tighter one may not.
-        tight = any(r.violations and (not r.name or r.name in plan.pinned) for r in self.told)
+        if may_decline and plan.must_call:
+            # A model that has to call again mostly picks a substitute.
+            choice = ToolChoice("auto", request.tool_choice.names)
+            request = replace(request, tool_choice=choice, parallel_calls=not plan.single_call)
         try:
-            return self._planner.prepare(
-                request, self._model, tight=tight, bans_calls=self._has_banned_calls
-            )
+            return self._planner.prepare(request, self._model, **last_resort)
         except RequestError as error:
             if error.code == "context_length_exceeded":
                 return self._end("cut")

@@ -30,7 +30,8 @@ def write_result(name: str, result: str) -> str:
 
 
 def call_refused(faults: Iterable[tuple[str, str]]) -> str:
-    return f"The call was not run: {_listed(faults)}."
+    """It gives no instruction: a model would repeat one to the user, or obey it with a guess."""
+    return f"The call was not run, because {_listed(faults)}."
 
 
 def tool_unavailable(name: str) -> str:
@@ -42,8 +43,10 @@ def call_unreadable(reason: str) -> str:
 
 
 def answer_refused(faults: Iterable[tuple[str, str]]) -> str:
-    return f"That answer does not fit the schema: {_listed(faults)}. Give it again, corrected."
+    return (
+        f"That answer does not fit the schema, because {_listed(faults)}. Give it again, corrected."
+    )
 
 
 def _listed(faults: Iterable[tuple[str, str]]) -> str:
-    return "; ".join(f"{place}: {fault}" if place else fault for place, fault in faults)
+    return "; and ".join(f"{place} {fault}".lstrip() for place, fault in faults)

@@ -17,6 +17,10 @@ class Effort:
     # Where exact rules cost too much, a tight grammar admits too little instead of too much.
     tight: bool = False
 
+    def tightened(self) -> "Effort":
+        """It is the last resort before an error, so it may take longer."""
+        return Effort(self.tracked_keys, 2 * self.allowance, 2 * self.budget, tight=True)
+
 
 # In falling order. A schema that exceeds them all gets the grammar of any object.
 EFFORTS = (Effort(8, 600, 900), Effort(5, 40, 400), Effort(2, 2, 400))

@@ -30,6 +30,14 @@ def range_expression(number: Number) -> str | None:
     return _any_of(forms)
 
 
+def rounded_expression(number: Number) -> str | None:
+    """The numbers in range, with no more places than their step has, if that has any."""
+    assert number.multiple_of is not None
+    _, _, fraction = f"{number.multiple_of.normalize():f}".partition(".")
+    plain = _any_of(_signed(number.low, number.high, lambda low, high: _plain(low, high, False)))
+    return _bounded(plain, len(fraction)) if plain and fraction and not number.integer else None
+
+
 def multiples_rule(rules: Rules, number: Number) -> str:
     """The multiples in range, if few. Among endless ones, a model that wants 7 writes 777..."""
     step, low, high = number.multiple_of, number.low, number.high
@@ -118,14 +126,15 @@ def _scientific(low: Bound, high: Bound | None) -> list[str | None]:
             (one, last, most, most),
         ]
     return free + [
-        f"{_bounded(mantissa)}[eE]{_exponents(lowest, highest)}"
+        f"{_bounded(mantissa, _MAX_WAIT)}[eE]{_exponents(lowest, highest)}"
         for start, stop, lowest, highest in parts
         if least <= most and lowest <= highest and (mantissa := _any_of(_plain(start, stop, False)))
     ]
 
 
-def _bounded(digits: str) -> str:
-    return digits.replace("]+", f"]{{1,{_MAX_WAIT}}}").replace("]*", f"]{{0,{_MAX_WAIT}}}")
+def _bounded(digits: str, places: int) -> str:
+    """The expression with its endless fractions cut to a number of places."""
+    return digits.replace("]+", f"]{{1,{places}}}").replace("]*", f"]{{0,{places - 1}}}")
 
 
 def _exponents(lowest: int, highest: int) -> str | None:

@@ -52,6 +52,8 @@ class PatternRules:
         self._end = end
         self._tail: str | None = None
         self._is_whole = whole
+        # Set this to cut every loop short.
+        self.most_repeats: int = _parser.MAXREPEAT
         # The rules from which the string can end at once.
         self._final = {end}
 
@@ -108,7 +110,7 @@ class PatternRules:
             return self._either([self._sequence(choice, then) for choice in choices])
         if kind in ("MAX_REPEAT", "MIN_REPEAT"):
             least, most, body = value
-            return self._repeat(least, most, body, then)
+            return self._repeat(least, max(least, min(most, self.most_repeats)), body, then)
         if _is_anchor(node, "END") and then in (self._tail, self._end):
             return self._end
         if kind in ("ASSERT", "ASSERT_NOT") or (kind == "AT" and "BOUNDARY" in str(value)):

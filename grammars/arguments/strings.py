@@ -19,6 +19,8 @@ def string_rule(context: BuildContext, string: String, encoding: Encoding, path:
     """The string's text, followed by its closing quote if it has one."""
     rules, end = context.rules, encoding.end(context.rules)
     patterns = PatternRules(rules, encoding, end)
+    if context.effort.tight and string.max_length is not None:
+        patterns.most_repeats = string.max_length
     shortest, longest = 0, None
     rule = None
     if grammar := string.grammar:

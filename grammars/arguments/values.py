@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from grammars.arguments.effort import BuildContext
 from grammars.arguments.keys import bare_key, quoted_key
 from grammars.arguments.members import members_rule
-from grammars.arguments.numbers import multiples_rule, range_expression
+from grammars.arguments.numbers import multiples_rule, range_expression, rounded_expression
 from grammars.arguments.strings import string_rule
 from grammars.characters import Encoding, Quoted, Raw
 from grammars.rules import literal, rule_name
@@ -116,6 +116,8 @@ class Values:
             if rule:
                 return rule
             self._context.leave_to_validation("multipleOf", path)
+            if self._context.effort.tight and (rounded := rounded_expression(number)):
+                return self._rules.add(rounded, len(rounded) / 100)
         expression = range_expression(number)
         if expression is None:
             self._context.leave_to_validation("minimum", path)

@@ -27,6 +27,8 @@ SCRIPTS = {
     "ground_truth": (["--data", "DATA"], "accepted as gemma4"),
     "growth": (["--requests", "10"], "3000 words"),
     "limits": (["--only", "n = 128"], "| n = 128 | 200"),
+    "meaning": ([*LIGHT, "--cases", "1"], "resize-cluster: "),
+    "new_tools": (["DATA/mcp", "--rounds", "1"], "1 tools: "),
     "quality": ([*LIGHT, "--data", "DATA", "--cases", "1"], "Identical to the first"),
     "readers": (["hermes", "--rounds", "1"], "| `hermes` | "),
     "slow_schemas": (
@@ -39,13 +41,13 @@ SCRIPTS = {
         "| named | 1 | vllm serve",
     ),
 }
-ON_A_MODEL = {"begging", "failover", "quality", "slow_schemas", "versus_vllm"}
+ON_A_MODEL = {"begging", "failover", "meaning", "quality", "slow_schemas", "versus_vllm"}
 SHARED_MODULES = {"conversations", "scripted_server", "side_by_side"}
 
 
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
-    """One case of each category, in BFCL's layout."""
+    """One case of each category, in BFCL's layout, and an MCP server's tools."""
     folder = tmp_path_factory.mktemp("cases")
     (folder / "possible_answer").mkdir()
     function = {"name": "get_weather", "parameters": WEATHER_SCHEMA}
@@ -54,6 +56,9 @@ def data(tmp_path_factory):
     for name in CATEGORIES:
         for place, record in ((folder, question), (folder / "possible_answer", answer)):
             (place / f"BFCL_v4_{name}.json").write_text(json.dumps({"id": name, **record}))
+    (folder / "mcp").mkdir()
+    listing = {"tools": [{"name": "get_weather", "inputSchema": WEATHER_SCHEMA}]}
+    (folder / "mcp/weather.json").write_text(json.dumps(listing))
     return folder
 
 
@@ -68,7 +73,7 @@ def test_no_script_is_left_out():
 def test_it_runs(name, data):
     arguments, words = SCRIPTS[name]
     command = [sys.executable, "-m", f"benchmarks.{name}"]
-    command += [str(data) if argument == "DATA" else argument for argument in arguments]
+    command += [argument.replace("DATA", str(data)) for argument in arguments]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=900)
     output = done.stdout + done.stderr
     assert words in output, output[-3000:]

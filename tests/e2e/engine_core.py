@@ -1,6 +1,7 @@
 """A stand-in for vLLM's engine process, which lets its front end run without a device."""
 
 import threading
+import time
 from collections import deque
 
 import msgspec
@@ -77,6 +78,7 @@ class ScriptedCore(threading.Thread):
         if kind == EngineCoreRequestType.ADD:
             request = MsgpackDecoder(EngineCoreRequest).decode(frames)
             self.requests.append(request)
+            self.last_arrival = time.perf_counter()
             self.running[request.request_id] = deque(self.tokens)
         elif kind == EngineCoreRequestType.ABORT:
             for id in MsgpackDecoder().decode(frames):

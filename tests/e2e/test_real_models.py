@@ -4,7 +4,8 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from itertools import product
+from functools import partial
+from itertools import cycle, product
 from pathlib import Path
 
 import httpx
@@ -12,6 +13,7 @@ import jsonschema_rs
 import psutil
 import pytest
 
+from tests.asking import EVERY_WAY, via_chat
 from tests.processes import QUICK_DTYPE
 from tests.support import (
     INVOCATIONS,
@@ -33,6 +35,9 @@ CITIES = ["Seoul", "Paris", "Tokyo", "Cairo", "Lima", "Oslo"]
 QUESTION = "Get the weather in {}, with the unit c."
 DRAFTED = "vllm:spec_decode_num_draft_tokens_total"
 ACCEPTED = "vllm:spec_decode_num_accepted_tokens_total"
+REPAIRS = "callgate_repairs_total"
+# Requests that their tools forbid, with the model-labelled calls that were meant.
+MEANING = list(map(json.loads, Path(__file__).with_name("meaning.jsonl").read_text().splitlines()))
 ESSAY = {"model": "m", "messages": [user("Write a very long essay on tides.")]}
 
 
@@ -71,9 +76,15 @@ class EngineContract:
 
     def test_the_grammar_holds_against_the_models_wish(self, server):
         fields = {"messages": [user("Say hello.")], "tool_choice": "required"}
-        _, calls, finish = ask_weather(server, "", **fields, parallel_tool_calls=False)
+        _, calls, finish = ask_weather(server, "", strict=True, **fields, parallel_tool_calls=False)
         assert finish == "tool_calls"
         assert [jsonschema_rs.is_valid(WEATHER_SCHEMA, a) for _, a in parsed(calls)] == [True]
+
+    def test_a_forbidden_amount_is_told_to_the_model_and_not_replaced(self, server):
+        before = metric(server.url, REPAIRS, cause="invalid_arguments", outcome="text")
+        text, calls = via_chat(server.url, MEANING[0], stream=True)
+        assert (bool(text), calls) == (True, [])
+        assert metric(server.url, REPAIRS, cause="invalid_arguments", outcome="text") == before + 1
 
     def test_a_cut_call_leaves_no_markup(self, server):
         assert ask_weather(server, "Oslo", max_tokens=15) == ("", [], "length")
@@ -111,7 +122,7 @@ class TestGraniteOnVllm(EngineContract):
         for words in (
             "engine: vllm 0.32.0, drafting",
             "granite4 (detected)",
-            "level:  parameter",
+            "level:  repair",
             "curl ",
         ):
             assert words in log
@@ -159,6 +170,14 @@ class TestGraniteOnVllm(EngineContract):
             for name, start in zip((DRAFTED, ACCEPTED), before, strict=True)
         )
         assert drafted > accepted > 50
+
+    def test_no_forbidden_request_gets_a_substitute_on_any_api(self, server):
+        jobs = [
+            partial(via, server.url, case, stream)
+            for case, (via, stream) in zip(MEANING, cycle(EVERY_WAY))
+        ]
+        replies = together(lambda job: job(), jobs)
+        assert [(bool(text), calls) for text, calls in replies] == [(True, [])] * len(MEANING)
 
     def test_none_gives_text_without_markup_and_is_counted(self, server):
         before = metric(server.url, INVOCATIONS, outcome="no_tool_call")
@@ -217,6 +236,7 @@ class TestGraniteOnTransformers(EngineContract):
 class TestAModelThatKnowsNoTools:
     arguments = (
         f"{SMOL} --tool-call-parser hermes --enforce-eager --no-draft {QUICK_DTYPE} "
+        "--tool-strict-level parameter "
         "--override-generation-config.max_new_tokens 150"
     )
 

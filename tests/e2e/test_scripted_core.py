@@ -27,7 +27,7 @@ from tests.support import (
 pytestmark = pytest.mark.e2e
 
 CALL = hermes("get_weather", OSLO)
-REQUEST = {**HI, "model": "m", "tools": [weather_tool()]}
+REQUEST = {**HI, "model": "m", "tools": [weather_tool(strict=True)]}
 
 
 @pytest.fixture(scope="class")

@@ -255,3 +255,19 @@ def test_a_range_admits_exactly_its_numbers_in_every_spelling():
             for text in [str(int(value))] if integer else texts if value else ["0", "0.0"]:
                 assert accepts(tag, text) == number.admits(json.loads(text)), (number, text)
         assert not any(accepts(tag, text) for text in ("00", "01", "1.", "-", "1e", "1e999"))
+
+
+@pytest.mark.parametrize(
+    ("keywords", "good", "bad"),
+    [
+        ({"type": "number", "multipleOf": 0.01, "minimum": 0}, 33.33, 33.333),
+        ({"type": "number", "multipleOf": 0.1, "minimum": -5, "maximum": 99}, 33.3, 33.33),
+        ({**STR, "minLength": 50}, "a" * 50, "a" * 49),
+        ({**STR, "pattern": "^[a-z-]+$", "maxLength": 20}, "a" * 20, "a" * 21),
+    ],
+)
+def test_a_tight_grammar_holds_what_the_usual_one_leaves_to_validation(keywords, good, bad):
+    schemas = {"f": with_value(keywords)}
+    usual, tight = (turn(HERMES, schemas, tight=tight).tag for tight in (False, True))
+    assert accepts(usual, hermes("f", {"a": bad}))
+    assert [accepts(tight, hermes("f", {"a": value})) for value in (good, bad)] == [True, False]

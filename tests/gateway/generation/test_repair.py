@@ -152,14 +152,15 @@ def test_a_call_that_cannot_be_read_is_told_where_there_is_no_grammar(serve, str
     assert repairs(gateway, "malformed", "corrected") == 1
 
 
-def test_a_strict_call_is_told_too_and_must_come_again_under_a_tighter_grammar(serve, stream):
+def test_a_required_strict_call_is_told_too_and_at_last_forced_to_fit(serve, stream):
     tools = [tool("f", {"properties": {"a": {"type": "string", "maxLength": 200}}}, strict=True)]
     too_long, fitting = (hermes("f", {"a": "x" * length}) for length in (201, 200))
-    gateway = serve(too_long, fitting)
+    gateway = serve(too_long, too_long, fitting)
     _, calls, _ = gateway.complete(stream, tools=tools, tool_choice="required", temperature=0)
     assert parsed(calls) == [("f", {"a": "x" * 200})]
     assert [gateway.admits(text) for text in (fitting, too_long, "No.")] == [True, False, False]
-    assert gateway.jobs[1].sampling.temperature == 0
+    first, second, _ = gateway.jobs
+    assert (second.tag, {job.sampling.temperature for job in gateway.jobs}) == (first.tag, {0})
 
 
 def test_what_the_model_wrote_cannot_spell_a_control_token_when_it_is_told(serve, granite):
