@@ -56,9 +56,7 @@ def main() -> None:
             times.append(1000 * (server.core.last_arrival - sent))
         tags = {r.sampling_params.structured_outputs.structural_tag for r in server.core.requests}
     print(f"{len(listed)} tools: {statistics.median(times):.0f} ms, at most {max(times):.0f}")
-    print(
-        f"Distinct grammars in the last requests: {len(tags)}, of {max(map(len, tags)):,} characters"
-    )
+    print(f"Distinct grammars: {len(tags)}, of {max(map(len, tags)):,} characters")
 
 
 if __name__ == "__main__":
