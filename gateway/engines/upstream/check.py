@@ -5,6 +5,7 @@ from typing import Any
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 from gateway.engines.protocol import Sampling, TokenizerSource
+from gateway.engines.upstream.chunks import Choice
 from gateway.engines.upstream.client import UpstreamClient
 from gateway.errors import RequestError
 from grammars.turn import tag_text
@@ -22,14 +23,14 @@ async def check_upstream(client: UpstreamClient, card: Json, source: TokenizerSo
         source.name, revision=source.revision, trust_remote_code=source.trust_remote_code
     )
 
-    async def choices(prompt: str, tag: str | None, max_tokens: int) -> list[Json]:
+    async def choices(prompt: str, tag: str | None, max_tokens: int) -> list[Choice]:
         chunks = client.complete(card["id"], prompt, tag, Sampling(max_tokens, temperature=0))
-        return [choice async for chunk in chunks for choice in chunk["choices"]]
+        return [choice async for chunk in chunks for choice in chunk.choices]
 
     # Related checkpoints often differ only in these. mistral-common reads none of them from text.
     added = tokenizer.get_added_vocab() if isinstance(tokenizer, PreTrainedTokenizerFast) else ()
     text = "".join([_SAMPLE_TEXT, *added])[: card["max_model_len"] // 2]
-    theirs = [choice.get("prompt_token_ids") for choice in await choices(text, None, 1)]
+    theirs = [choice.prompt_token_ids for choice in await choices(text, None, 1)]
     if theirs[:1] != [tokenizer.encode(text, add_special_tokens=False)]:
         raise RequestError(
             f"Its tokenizer is not that of {source.name}. Give MODEL as the checkpoint that it "
@@ -39,7 +40,7 @@ async def check_upstream(client: UpstreamClient, card: Json, source: TokenizerSo
     tag = tag_text({"type": "const_string", "value": _FORCED_TEXT})
     for opening in _OPENINGS:
         written = await choices(opening, tag, len(_FORCED_TEXT) + 1)
-        tokens = [token for choice in written for token in choice.get("token_ids") or []]
+        tokens = [token for choice in written for token in choice.token_ids]
         if tokenizer.decode(tokens[:-1]) != _FORCED_TEXT:
             raise RequestError(
                 "It does not hold a grammar from the first token. Start it without "

@@ -10,8 +10,10 @@ from itertools import count
 
 import httpx
 import orjson
+from pydantic import ValidationError
 
 from gateway.engines.protocol import Sampling
+from gateway.engines.upstream.chunks import Chunk
 from gateway.errors import RequestError, StartupError
 from gateway.logs import sequence_id
 from gateway.sse import event_data
@@ -24,6 +26,8 @@ _CONNECT_SECONDS = 5
 _HEALTH_SECONDS = 2
 _FIRST_PAUSE_SECONDS = 0.2
 _LONGEST_PAUSE_SECONDS = 5
+_CONNECT_ONLY = httpx.Timeout(None, connect=_CONNECT_SECONDS)
+_SILENT = "The upstream was silent for too long."
 
 _tls_context = cache(httpx.create_ssl_context)
 
@@ -66,7 +70,7 @@ class UpstreamClient:
 
     async def complete(
         self, model: str, prompt: list[int] | str, tag: str | None, sampling: Sampling
-    ) -> AsyncGenerator[Json, None]:
+    ) -> AsyncGenerator[Chunk, None]:
         """The chunks of one completion. Closing this closes the connection, and vLLM aborts."""
         fields = {
             **sampling.vllm_fields(),
@@ -84,7 +88,7 @@ class UpstreamClient:
         for attempt in count():
             begun = False
             try:
-                async with aclosing(self._attempt(body)) as chunks:
+                async with aclosing(self._timed(self._attempt(body))) as chunks:
                     async for chunk in chunks:
                         begun = True
                         yield chunk
@@ -97,12 +101,31 @@ class UpstreamClient:
             pause = min(_FIRST_PAUSE_SECONDS * 2**attempt, _LONGEST_PAUSE_SECONDS)
             await asyncio.sleep(random.uniform(pause / 2, pause))
 
-    async def _attempt(self, body: bytes) -> AsyncGenerator[Json, None]:
+    async def _timed(self, chunks: AsyncGenerator[Chunk, None]) -> AsyncGenerator[Chunk, None]:
+        """Only a token is a sign of life. httpx would take any byte, such as a proxy's comment."""
+        clock = asyncio.get_running_loop().time
+        deadline = clock() + self._silence_seconds
+        async with aclosing(chunks):
+            while True:
+                try:
+                    async with asyncio.timeout_at(deadline):
+                        chunk = await anext(chunks, None)
+                except TimeoutError as error:
+                    raise RequestError(_SILENT, status=504) from error
+                if chunk is None:
+                    return
+                yield chunk
+                if chunk.tokens:
+                    deadline = clock() + self._silence_seconds
+
+    async def _attempt(self, body: bytes) -> AsyncGenerator[Chunk, None]:
         headers = {"content-type": "application/json", "x-request-id": sequence_id()}
         with _network_failures():
             async with (
                 self._connection() as http,
-                http.stream("POST", "/v1/completions", content=body, headers=headers) as response,
+                http.stream(
+                    "POST", "/v1/completions", content=body, headers=headers, timeout=_CONNECT_ONLY
+                ) as response,
             ):
                 await _check_status(response)
                 async for data in event_data(response.aiter_bytes()):
@@ -138,10 +161,10 @@ def _network_failures() -> Iterator[None]:
     try:
         yield
     except httpx.ReadTimeout as error:
-        raise RequestError("The upstream was silent for too long.", status=504) from error
+        raise RequestError(_SILENT, status=504) from error
     except (httpx.ConnectError, httpx.ConnectTimeout) as error:
         raise _Transient("The upstream cannot be reached.", status=503) from error
-    except httpx.TransportError as error:
+    except (httpx.TransportError, httpx.DecodingError) as error:
         raise _Transient("The connection to the upstream broke.", status=502) from error
 
 
@@ -156,13 +179,19 @@ async def _check_status(response: httpx.Response) -> None:
     raise _refusal(response.status_code, message)
 
 
-def _chunk(data: bytes) -> Json:
+def _chunk(data: bytes) -> Chunk:
     with suppress(orjson.JSONDecodeError):
         match chunk := orjson.loads(data):
             case {"error": {"code": int(status), "message": str(message)}}:
                 raise _refusal(status, message)
             case {"choices": list()}:
-                return dict(chunk)
+                try:
+                    return Chunk.model_validate(chunk)
+                except ValidationError as error:
+                    first = error.errors()[0]
+                    field = ".".join(map(str, first["loc"][:3]))
+                    message = f"The upstream's stream is not as vLLM's: {field}: {first['msg']}."
+                    raise _Transient(message, status=502) from error
     raise _Transient("The upstream's stream holds something other than a completion.", status=502)
 
 

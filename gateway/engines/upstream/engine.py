@@ -11,12 +11,11 @@ from typing import Any
 from transformers import GenerationConfig
 
 from gateway.engines import checkpoint
-from gateway.engines.protocol import Delta, Engine, Logprobs, ModelInfo, Sampling, finish_reason
+from gateway.engines.protocol import Delta, Engine, ModelInfo, Sampling
 from gateway.engines.upstream.check import check_upstream
 from gateway.engines.upstream.client import UpstreamClient
 from gateway.errors import RequestError, StartupError
 from gateway.settings.flag_types import at_least
-from parsers.json_spelling import Json
 
 
 class UpstreamEngine(Engine):
@@ -55,20 +54,25 @@ class UpstreamEngine(Engine):
     ) -> AsyncGenerator[Delta, None]:
         is_adapter = self._info and sampling.model in self._info.adapters
         name = sampling.model if is_adapter else self._base_name
-        last = None
+        last, tokens = None, 0
         async with aclosing(self._client.complete(name, prompt, tag, sampling)) as chunks:
             async for chunk in chunks:
-                if chunk["choices"]:
-                    delta = _delta(chunk["choices"][0], sampling.logprobs or 0)
+                if (tokens := tokens + len(chunk.tokens)) > sampling.max_tokens:
+                    raise RequestError("The upstream went on past max_tokens.", status=502)
+                if chunk.choices:
+                    delta = chunk.choices[0].delta(sampling.logprobs or 0)
                     if delta.finish:
                         # The count of cached tokens is still to come.
                         last = delta
-                    else:
+                    elif delta.tokens:
                         yield delta
-                elif last and (details := chunk["usage"].get("prompt_tokens_details")):
-                    last.cached_tokens = details.get("cached_tokens") or 0
+                elif last:
+                    last.cached_tokens = chunk.cached_tokens or 0
         if last is None:
             raise RequestError("The upstream ended the request without a reason.", status=502)
+        # Even an empty turn has the token that ends it.
+        if not tokens:
+            raise RequestError("The upstream's token_ids were all empty.", status=502)
         yield last
 
     async def is_ready(self) -> bool:
@@ -95,17 +99,3 @@ def _generation_config(args: argparse.Namespace) -> dict[str, Any]:
     # Not every checkpoint has one.
     except OSError:
         return {}
-
-
-def _delta(choice: Json, top_count: int) -> Delta:
-    delta = Delta(choice.get("token_ids") or [], finish_reason(choice.get("finish_reason")))
-    if logprobs := choice.get("logprobs"):
-        delta.logprobs = [
-            Logprobs.among(
-                {int(name.removeprefix("token_id:")): value for name, value in candidates.items()},
-                token,
-                top_count,
-            )
-            for token, candidates in zip(delta.tokens, logprobs["top_logprobs"], strict=True)
-        ]
-    return delta

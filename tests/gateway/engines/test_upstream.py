@@ -17,7 +17,7 @@ from gateway.errors import RequestError, StartupError
 from tests.serving import free_port, in_thread
 from tests.support import GRANITE, wait_until
 
-DONE, HANG, BREAK = "[DONE]", "hang", "break"
+DONE, HANG, BREAK, COMMENT, PAUSE = "[DONE]", "hang", "break", "comment", "pause"
 CARDS = [
     {"id": "base", "root": "org/base", "max_model_len": 4096},
     {"id": "sql", "parent": "base"},
@@ -25,7 +25,7 @@ CARDS = [
 
 
 def chunk(*tokens, finish=None, **more):
-    choice = {"text": "\u2028", "token_ids": tokens, "finish_reason": finish, **more}
+    choice = {"text": "\u2028" * len(tokens), "token_ids": tokens, "finish_reason": finish, **more}
     return {"choices": [choice]}
 
 
@@ -78,6 +78,10 @@ class Vllm:
             for event in events:
                 if event == BREAK:
                     raise ConnectionAbortedError
+                if event in (COMMENT, PAUSE):
+                    await asyncio.sleep(0.1)
+                    yield b": keep-alive\n\n" if event == COMMENT else b""
+                    continue
                 await asyncio.sleep(60 if event == HANG else 0)
                 data = event if event == DONE else json.dumps(event, ensure_ascii=False)
                 line = f": comment\n\ndata: {data}\n\n".encode()
@@ -175,6 +179,54 @@ def test_a_fault_after_the_first_token_is_an_error_and_never_retried(vllm, endin
     vllm.replies = [[chunk(5), *ending], WHOLE]
     assert generate(vllm.engine("--upstream-timeout 1")) == [Delta([5]), status]
     assert len(vllm.requests) == 1
+
+
+@pytest.mark.parametrize(
+    "faulty",
+    [
+        {"choices": [{"text": "Hi", "finish_reason": "stop"}]},
+        *(chunk(token_ids=ids) for ids in (None, 5, "56", {"5": 6}, [[5]])),
+        *(chunk(token) for token in ("5", 5.0, True, None, -1, 2**32)),
+        chunk(text="Hi"),
+        chunk(5, finish=["stop"]),
+        chunk(*range(10)),
+        {"choices": [5]},
+        {"choices": [], "usage": {"prompt_tokens_details": {"cached_tokens": "16"}}},
+        chunk(5, logprobs={"top_logprobs": []}),
+        chunk(5, logprobs={"top_logprobs": [{"Hi": -1.0}]}),
+        chunk(5, logprobs={"top_logprobs": [{"token_id:6": -1.0}]}),
+        chunk(5, logprobs={"top_logprobs": [{"token_id:5": None}]}),
+    ],
+    ids=json.dumps,
+)
+def test_a_chunk_that_vllm_would_not_send_is_a_502(vllm, faulty):
+    vllm.replies = [[chunk(5), faulty, *WHOLE]]
+    assert generate(vllm.engine()) == [Delta([5]), 502]
+
+
+def test_a_completion_without_any_token_is_a_502(vllm):
+    vllm.replies = [[chunk(finish="stop"), DONE]]
+    assert generate(vllm.engine()) == [502]
+
+
+@pytest.mark.parametrize(
+    "idling", [[COMMENT], [PAUSE, chunk()], [PAUSE, {"choices": []}]], ids=json.dumps
+)
+def test_only_a_token_resets_the_timeout(vllm, idling):
+    vllm.replies = [[chunk(5), *idling * 30, *WHOLE]]
+    assert generate(vllm.engine("--upstream-timeout 1")) == [Delta([5]), 504]
+    wait_until(lambda: vllm.streaming == 0, seconds=1)
+
+
+def test_the_timeout_counts_neither_the_whole_stream_nor_a_slow_reader(vllm):
+    async def read_slowly():
+        deltas = vllm.engine("--upstream-timeout 1").generate([1], None, Sampling(9))
+        await anext(deltas)
+        await asyncio.sleep(1.1)
+        return [delta async for delta in deltas]
+
+    vllm.replies = [[chunk(4), *[PAUSE] * 14, *WHOLE]]
+    assert asyncio.run(read_slowly()) == [Delta([5]), Delta([6], "stop")]
 
 
 @pytest.mark.parametrize(
