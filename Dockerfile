@@ -5,7 +5,8 @@ FROM python:3.11-slim AS slim
 COPY . /opt/callgate
 # xgrammar imports torch, but the gateway needs none of its CUDA libraries.
 RUN pip install --no-cache-dir 'uv>=0.14,<0.15' \
-    && uv pip install --system --no-cache --compile-bytecode --torch-backend cpu /opt/callgate \
+    && uv pip install --system --no-cache --compile-bytecode --torch-backend cpu \
+        '/opt/callgate[postgres]' \
     && useradd --uid 10001 --home-dir /data --create-home callgate
 USER 10001
 ENV HOME=/data
@@ -18,7 +19,7 @@ ENTRYPOINT ["callgate", "serve", "--host=0.0.0.0"]
 
 FROM vllm/vllm-openai:v0.32.0 AS gpu
 COPY . /opt/callgate
-RUN uv pip install --system --no-cache --compile-bytecode /opt/callgate \
+RUN uv pip install --system --no-cache --compile-bytecode '/opt/callgate[postgres]' \
     && useradd --uid 10001 --home-dir /data --create-home callgate
 USER 10001
 ENV HOME=/data

@@ -18,14 +18,14 @@ from gateway.api.responses.routes import response_routes
 from gateway.errors import RequestError
 from gateway.pipeline import Pipeline
 from gateway.settings import Settings
-from gateway.store.worker import StoreWorker
+from gateway.store.responses import StoredResponses
 
 
 def add_api_routes(app: FastAPI, pipeline: Pipeline, settings: Settings) -> dict[str, Any]:
     """Returns the schemas that the routes' OpenAPI descriptions refer to."""
     names = settings.model_names
     app.include_router(chat_routes(pipeline, names))
-    app.include_router(response_routes(pipeline, names, StoreWorker(settings.store)))
+    app.include_router(response_routes(pipeline, names, StoredResponses(settings.store)))
     app.include_router(message_routes(pipeline, names))
     app.include_router(model_routes(names, pipeline.model.context_length))
 

@@ -1,5 +1,6 @@
 """Start-up: everything that can fail quickly comes before the weights are loaded."""
 
+import asyncio
 import gc
 import json
 import resource
@@ -30,7 +31,7 @@ from gateway.server.watchdog import children_tied_to_us
 from gateway.server.workers import run_workers
 from gateway.settings import Settings
 from gateway.settings.http import HttpSettings, Tls
-from gateway.store.database import open_database
+from gateway.store.opening import check_store
 
 _OPEN_FILES = 65535
 # Longer than load balancers keep an idle connection, so that they are the ones to close it.
@@ -51,7 +52,7 @@ def serve(settings: Settings, create_engine: Callable[[], Engine]) -> None:
         if http.tls:
             server_context(http.tls)
         if settings.store:
-            open_database(settings.store.folder).close()
+            asyncio.run(check_store(settings.store))
         try:
             pipeline = load_pipeline(settings, create_engine())
         # What transformers and vLLM raise for a model or a setting that they cannot use.

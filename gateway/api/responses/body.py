@@ -22,7 +22,12 @@ from gateway.api.common.openai import (
     PlainAnswer,
 )
 from gateway.request import Tool
-from parsers.json_spelling import Json
+
+# OpenAI's limits.
+Metadata = Annotated[
+    dict[Annotated[str, Field(max_length=64)], Annotated[str, Field(max_length=512)]],
+    Field(max_length=16),
+]
 
 
 class FunctionTool(FunctionDefinition):
@@ -151,6 +156,6 @@ class ResponsesBody(GenerationBody):
     max_output_tokens: TokenLimit | None = None
     include: list[str] = Field(default_factory=list)
     top_logprobs: TopLogprobs = 0
-    metadata: Json = Field(default_factory=dict)
+    metadata: Metadata = Field(default_factory=dict)
     truncation: Literal["auto", "disabled"] = "disabled"
     context_management: object = None

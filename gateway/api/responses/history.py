@@ -1,71 +1,104 @@
 """What one request reads from the store and adds to it."""
 
+import asyncio
+import logging
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache
+from typing import TypeVar
 
 from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 
-from gateway.api.common.read_body import MAX_BODY_BYTES
+from gateway.api.common.read_body import MAX_BODY_BYTES, MAX_BODY_VALUES, has_too_many_values
 from gateway.api.responses.body import Item, ItemReference, ResponsesBody
 from gateway.api.responses.ids import response_of
 from gateway.errors import RequestError
-from gateway.store.responses import Record, ResponseStore, not_found
-from gateway.store.worker import StoreWorker
+from gateway.store.failures import Cause, StoreFailure
+from gateway.store.protocol import Record
+from gateway.store.responses import StoredResponses, not_found
 from parsers.json_spelling import Json
+
+logger = logging.getLogger(__name__)
 
 _ITEMS = TypeAdapter(list[Item])
 _LOGPROBS = {"__all__": {"content": {"__all__": {"logprobs"}}}}
+# Parsing more would hold up other clients' streams for milliseconds.
+_LARGE_BYTES = 2**19
+
+T = TypeVar("T")
 
 
 @dataclass
 class StoredHistory:
-    worker: StoreWorker
+    store: StoredResponses
     key: str
     body: ResponsesBody
     _conversation: str | None = field(default=None, init=False)
 
     @property
     def stores(self) -> bool:
-        return self.body.store and self.worker.enabled
+        return self.body.store and self.store.enabled
 
     async def recall(self) -> list[Item]:
         """Return the earlier turns, and put the items that the input refers to in its place."""
-        if any(type(item) is ItemReference for item in self.body.input):
-            await self.worker.run(self._resolve_references)
+        await self._resolve_references()
         if not (previous := self.body.previous_response_id):
             return []
         try:
-            self._conversation, turns = await self.worker.run(
-                lambda store: store.history(self.key, previous, MAX_BODY_BYTES)
-            )
+            self._conversation, turns = await self.store.history(self.key, previous, MAX_BODY_BYTES)
+            return await parse_stored(_items_of, *turns)
         except RequestError as error:
-            error.param = "previous_response_id"
-            error.code = "previous_response_not_found" if error.status == 404 else None
+            if error.status < 500:
+                error.param = "previous_response_id"
+                error.code = "previous_response_not_found" if error.status == 404 else None
             raise
-        return [item for turn in turns for item in _ITEMS.validate_python(from_json(turn))]
 
     async def keep(self, id: str, output: list[Json], response: bytes) -> None:
         if self.stores:
             items = to_json(self.body.input), to_json(output, exclude=_LOGPROBS)
             previous = self.body.previous_response_id or None
             record = Record(id, self._conversation or id, previous, *items, response)
-            await self.worker.run(lambda store: store.save(self.key, record))
+            await self.store.save(self.key, record)
 
-    def _resolve_references(self, store: ResponseStore) -> None:
-        @cache
-        def unused_items(response_id: str) -> dict[str, Json]:
-            return {i["id"]: i for i in from_json(store.read(self.key, response_id, "output"))}
-
+    async def _resolve_references(self) -> None:
+        unused: dict[str, dict[str, Item]] = {}
         for index, item in enumerate(self.body.input):
             if type(item) is not ItemReference:
                 continue
             try:
+                if (response_id := response_of(item.id)) not in unused:
+                    output = await self.store.read(self.key, response_id, "output")
+                    unused[response_id] = await parse_stored(_items_by_id, output)
                 # Each item only once, or a small body could stand for a vast one.
-                found = unused_items(response_of(item.id)).pop(item.id, None)
-                if found is None:
+                if (found := unused[response_id].pop(item.id, None)) is None:
                     raise not_found("Its response has no such item, or the input repeats it.")
+            except StoreFailure:
+                raise
             except RequestError as error:
                 message = f"The item {item.id!r} cannot be used. {error}"
                 raise RequestError(message, param=f"input[{index}].id", status=404) from error
-            self.body.input[index] = _ITEMS.validate_python([found])[0]
+            self.body.input[index] = found
+
+
+async def parse_stored(parse: Callable[..., T], *documents: bytes) -> T:
+    """SQLite has no checksums, so damage within a response's text shows only here."""
+    try:
+        if sum(map(len, documents)) > _LARGE_BYTES:
+            return await asyncio.to_thread(parse, *documents)
+        return parse(*documents)
+    except (KeyError, TypeError, ValueError) as error:
+        logger.error("The store holds a response that is corrupt")
+        raise StoreFailure(Cause.CORRUPT) from error
+
+
+def _items_of(*turns: bytes) -> list[Item]:
+    # Or a chain of legal bodies would add up to one that takes gigabytes once it is parsed.
+    if has_too_many_values(b"".join(turns)):
+        message = f"The conversation holds more than {MAX_BODY_VALUES:,} JSON values."
+        raise RequestError(message, status=413)
+    return [item for turn in turns for item in _ITEMS.validate_python(from_json(turn))]
+
+
+def _items_by_id(output: bytes) -> dict[str, Item]:
+    items = from_json(output)
+    return dict(zip([item["id"] for item in items], _ITEMS.validate_python(items), strict=True))

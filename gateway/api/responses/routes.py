@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from fastapi import APIRouter, Request, Response
+from pydantic_core import from_json
 
 from gateway.api.common.errors import OPENAI_ERRORS, ErrorShape
 from gateway.api.common.exchange import Exchange, Reply, presented_key
@@ -11,24 +12,24 @@ from gateway.api.common.read_body import read_body, takes
 from gateway.api.common.unsupported import report_ignored, unsupported
 from gateway.api.models import served_name
 from gateway.api.responses.body import ResponsesBody
-from gateway.api.responses.history import StoredHistory
+from gateway.api.responses.history import StoredHistory, parse_stored
 from gateway.api.responses.reply import ResponseReply
 from gateway.api.responses.request import Translation, translate
 from gateway.pipeline import Pipeline
-from gateway.store.worker import StoreWorker
+from gateway.store.responses import StoredResponses
 from parsers.json_spelling import Json
 
 
 def response_routes(
-    pipeline: Pipeline, model_names: Sequence[str], worker: StoreWorker
+    pipeline: Pipeline, model_names: Sequence[str], store: StoredResponses
 ) -> APIRouter:
-    router = APIRouter(lifespan=worker.lifespan)
+    router = APIRouter(lifespan=store.lifespan)
     report = partial(pipeline.metrics.count_request, "responses")
 
     async def read(http: Request) -> tuple[StoredHistory, Translation]:
         body = await read_body(http, ResponsesBody)
         model = served_name(body.model, model_names)
-        history = StoredHistory(worker, presented_key(http.headers), body)
+        history = StoredHistory(store, presented_key(http.headers), body)
         return history, translate(body, await history.recall(), model)
 
     @router.post("/v1/responses", openapi_extra=takes(ResponsesBody))
@@ -59,12 +60,13 @@ def response_routes(
     async def retrieve_response(id: str, http: Request) -> Response:
         if http.query_params.get("stream", "false") != "false":
             raise unsupported("stream")
-        body = await worker.run(lambda store: store.read(presented_key(http.headers), id, "body"))
+        body = await store.read(presented_key(http.headers), id, "body")
+        await parse_stored(from_json, body)
         return Response(body, media_type="application/json")
 
     @router.delete("/v1/responses/{id}")
     async def delete_response(id: str, http: Request) -> Json:
-        await worker.run(lambda store: store.delete(presented_key(http.headers), id))
+        await store.delete(presented_key(http.headers), id)
         return {"id": id, "object": "response.deleted", "deleted": True}
 
     return router

@@ -6,7 +6,7 @@ from gateway.api.responses.reply import ResponseReply
 from gateway.api.responses.request import translate
 from gateway.errors import RequestError
 from gateway.request import AnswerFormat, CustomInput, Message, PastCall, ToolChoice
-from gateway.store.worker import StoreWorker
+from gateway.store.responses import StoredResponses
 from parsers.events import Arguments, Call, CallFailed, CallStart, Reasoning, Text
 from tests.gateway.api.support import played, response_events
 from tests.support import WEATHER_SCHEMA
@@ -20,7 +20,7 @@ def request_of(**fields):
 
 def new_reply():
     body = ResponsesBody.model_validate({"input": "Hi", "stream": True, "tools": [SQL]})
-    return ResponseReply(translate(body, [], "m"), StoredHistory(StoreWorker(None), "", body))
+    return ResponseReply(translate(body, [], "m"), StoredHistory(StoredResponses(None), "", body))
 
 
 def events_of(events, finish="stop"):

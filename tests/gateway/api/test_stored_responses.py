@@ -8,6 +8,7 @@ import pytest
 
 from gateway.settings.store import StoreSettings
 from tests.gateway.api.support import CALL, RESPONSES_TOOL, post, post_response, response_events
+from tests.gateway.store.support import on_disk
 from tests.support import user
 
 TOOLS = [RESPONSES_TOOL]
@@ -21,8 +22,9 @@ def result_of(response):
     return {"type": "function_call_output", "call_id": response.output[0].call_id, "output": "3"}
 
 
-def on_disk(folder):
-    return b"".join(path.read_bytes() for path in folder.iterdir())
+def padded(padding):
+    """An input that takes room in the store, and none in the prompt."""
+    return [user([{"type": "input_text", "text": "Hi", "padding": padding}])]
 
 
 def test_a_chain_gives_the_prompt_that_a_replay_does(serve, tmp_path, stream):
@@ -118,7 +120,7 @@ def test_a_server_without_a_store_says_so(serve):
 
 def test_a_response_that_cannot_be_stored_is_not_reported_as_completed(serve, tmp_path):
     gateway = serve(settings=storing(tmp_path, max_mib=0.1))
-    fields = {"metadata": {"padding": "x" * 200_000}}
+    fields = {"input": padded("x" * 200_000)}
     assert post_response(gateway, **fields).status_code == 413
     failed = response_events(post_response(gateway, stream=True, **fields))[-1]
     assert "store: false" in failed.response.error.message
@@ -131,3 +133,47 @@ def test_a_store_of_the_first_schema_version_is_continued(serve, tmp_path, promp
     post_response(gateway, previous_response_id="resp_b").raise_for_status()
     places = [prompt_of(gateway).index(t) for t in ("cold?", "get_weather", "3 degrees", "It is.")]
     assert places == sorted(places)
+
+
+def test_metadata_has_the_limits_that_openai_documents(serve):
+    gateway = serve()
+    fullest = {f"{number:潮>64}": "潮" * 512 for number in range(16)}
+    assert post_response(gateway, metadata=fullest).json()["metadata"] == fullest
+    for metadata, words in [
+        ({**fullest, "one": "more"}, "at most 16 items"),
+        ({"k" * 65: ""}, "at most 64 characters"),
+        ({"k": "v" * 513}, "at most 512 characters"),
+        ({"k": ["v"]}, "valid string"),
+        ({"k": 7}, "valid string"),
+    ]:
+        refusal = post_response(gateway, metadata=metadata)
+        error = refusal.json()["error"]
+        assert (refusal.status_code, error["param"].partition(".")[0]) == (400, "metadata")
+        assert words in error["message"]
+
+
+def test_a_chain_may_hold_no_more_values_than_a_body(serve, tmp_path):
+    gateway, id = serve(settings=storing(tmp_path)), None
+    for _ in range(2):
+        made = post_response(gateway, input=padded([0] * 130_000), previous_response_id=id)
+        id = made.json()["id"]
+    refusal = post_response(gateway, previous_response_id=id)
+    assert (refusal.status_code, "250,000 JSON values" in refusal.text) == (413, True)
+
+
+def test_a_damaged_response_is_named_as_such_and_can_be_deleted(serve, tmp_path):
+    gateway = serve(settings=storing(tmp_path))
+    responses = gateway.client.responses
+    made = responses.create(model="m", input="Hi")
+    with closing(sqlite3.connect(tmp_path / "responses.sqlite3")) as database, database:
+        database.execute("UPDATE responses SET output = zeroblob(9), body = zeroblob(9)")
+    for attempt in [
+        lambda: responses.retrieve(made.id),
+        lambda: responses.create(model="m", input="Hi", previous_response_id=made.id),
+        lambda: responses.create(
+            model="m", input=[{"type": "item_reference", "id": made.output[0].id}]
+        ),
+    ]:
+        with pytest.raises(openai.InternalServerError, match="its data is corrupt"):
+            attempt()
+    responses.delete(made.id)

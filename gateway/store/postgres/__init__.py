@@ -1,0 +1,1 @@
+"""The store that gateways on several machines can share."""
