@@ -8,6 +8,8 @@ services:
     environment:
       VLLM_API_KEY: ${VLLM_API_KEY:?the key that clients must present}
       HF_TOKEN:
+      # Of a PostgreSQL database. Unset, responses are stored in the volume.
+      CALLGATE_STORE_URL:
     # Downloaded models, compiled kernels and stored responses.
     volumes: ["data:/data"]
     init: true

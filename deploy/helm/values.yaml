@@ -21,11 +21,15 @@ imagePullSecrets: []
 secret: callgate
 noAuth: false
 
-# Each pod keeps its own stored responses, so several need `stickyClients`, or no store.
+# Whether responses are stored. Several replicas need `storeUrl`, or no store.
 store: true
-# Sends each client address to one pod. An ingress in front needs affinity of its own.
+# The entry of a Secret that holds the URL of a PostgreSQL database, which the pods then share.
+storeUrl:
+  secret: ""
+  key: CALLGATE_STORE_URL
+# Sends each client address to one pod, whose prefix cache then has its earlier turns.
 stickyClients: false
-# For each pod: downloaded models, compiled kernels and stored responses.
+# For each pod: downloaded models, compiled kernels and, without `storeUrl`, stored responses.
 storage:
   size: 50Gi
   className: ""

@@ -1,5 +1,10 @@
-{{- if and .Values.store (gt (int .Values.replicas) 1) (not .Values.stickyClients) }}
-{{- fail "Replicas do not share stored responses. Set stickyClients=true or store=false." }}
+{{- if and .Values.store (gt (int .Values.replicas) 1) (not .Values.storeUrl.secret) }}
+{{- fail "Each replica would have its own stored responses. Set storeUrl.secret to a Secret with the URL of a PostgreSQL database, or set store=false." }}
+{{- end }}
+{{- $env := .Values.env | default list }}
+{{- if and .Values.store .Values.storeUrl.secret }}
+{{- $entry := dict "name" .Values.storeUrl.secret "key" .Values.storeUrl.key }}
+{{- $env = append $env (dict "name" "CALLGATE_STORE_URL" "valueFrom" (dict "secretKeyRef" $entry)) }}
 {{- end }}
 {{- $resources := deepCopy .Values.resources }}
 {{- if not .Values.upstream }}
@@ -54,7 +59,7 @@ spec:
             {{- range .Values.args }}
             - {{ quote . }}
             {{- end }}
-          env: {{ toJson .Values.env }}
+          env: {{ toJson $env }}
           envFrom:
             - secretRef: {name: {{ quote .Values.secret }}, optional: {{ .Values.noAuth }}}
           ports:

@@ -1,0 +1,40 @@
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+
+from gateway.settings.store import URL_VARIABLE
+
+CHART = Path(__file__).parents[2] / "deploy/helm"
+
+pytestmark = pytest.mark.skipif(not shutil.which("helm"), reason="helm is not on the PATH")
+
+
+def render(values):
+    command = ["helm", "template", CHART, "-s", "templates/statefulset.yaml", "--set", values]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def container(values):
+    return yaml.safe_load(render(values).stdout)["spec"]["template"]["spec"]["containers"][0]
+
+
+@pytest.mark.parametrize("values", ["replicas=2", "replicas=2,stickyClients=true"])
+def test_replicas_with_separate_stores_are_refused(values):
+    refusal = render(values)
+    assert (refusal.returncode, "Set storeUrl.secret" in refusal.stderr) == (1, True)
+
+
+def test_replicas_share_a_store_whose_url_is_in_a_secret():
+    values = "replicas=2,storeUrl.secret=db,storeUrl.key=uri,env[0].name=A,env[0].value=b"
+    assert container(values)["env"] == [
+        {"name": "A", "value": "b"},
+        {"name": URL_VARIABLE, "valueFrom": {"secretKeyRef": {"name": "db", "key": "uri"}}},
+    ]
+
+
+def test_one_replica_or_no_store_needs_no_database():
+    assert container("replicas=1")["env"] == []
+    assert "--no-store" in container("replicas=2,store=false")["args"]
