@@ -25,8 +25,8 @@ CARDS = [
 
 
 def chunk(*tokens, finish=None, **more):
-    choice = {"text": "\u2028" * len(tokens), "token_ids": tokens, "finish_reason": finish, **more}
-    return {"choices": [choice]}
+    choice = {"text": "\u2028" * len(tokens), "token_ids": tokens, "finish_reason": finish}
+    return {"choices": [{**choice, "logprobs": None, **more}], "usage": None}
 
 
 def failure(code):
