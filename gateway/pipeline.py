@@ -1,10 +1,12 @@
 """The one way through: policy, prompt, grammar, engine, reader, metrics."""
 
 import asyncio
+import hashlib
+import json
 import time
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gateway.engines.protocol import Engine, ModelInfo
 from gateway.generation.choice import Choice
@@ -28,9 +30,9 @@ class Pipeline:
     planner: Planner
     metrics: Metrics
 
-    async def start(self, request: Request) -> Run:
+    async def start(self, request: Request, api_key: str) -> Run:
         """Raises `RequestError` for whatever is wrong with the request itself."""
-        started = time.perf_counter()
+        started, request = time.perf_counter(), _salted(request, api_key)
         # In a thread, so that a long history does not hold up other clients' streams.
         turn = await asyncio.to_thread(self.planner.prepare, request, self.model)
         return Run(self._steps(turn, started), turn.ignored)
@@ -62,6 +64,13 @@ class Pipeline:
                 self.metrics.count_choice(request, choice.outcome, choice.calls)
             for cause, outcome in choice.repairs():
                 self.metrics.count_repair(request.api, cause, outcome)
+
+
+def _salted(request: Request, api_key: str) -> Request:
+    """Or `cached_tokens` and latency would confirm guesses at others' prompts."""
+    secrets = json.dumps(["cache_salt", api_key, request.sampling.get("cache_salt")])
+    salt = hashlib.sha256(secrets.encode()).hexdigest()
+    return replace(request, sampling={**request.sampling, "cache_salt": salt})
 
 
 def _usage(turn: Turn, choices: list[Choice]) -> Usage:

@@ -16,10 +16,11 @@ logger = logging.getLogger(__name__)
 
 ENGINE_FLAGS = (
     "With vLLM, every engine flag of `vllm serve` works too, such as --max-model-len and "
-    "--tensor-parallel-size, and so does --lora-modules; --help=all lists them. The other engines "
-    "take --max-model-len, --revision, --tokenizer-mode, --trust-remote-code and "
-    "--override-generation-config. transformers adds --dtype. --upstream adds --upstream-api-key "
-    "(default: $CALLGATE_UPSTREAM_API_KEY), --upstream-timeout and --upstream-retries."
+    "--tensor-parallel-size, and so do --lora-modules and --engine-timeout; --help=all lists "
+    "them. The other engines take --max-model-len, --revision, --tokenizer-mode, "
+    "--trust-remote-code and --override-generation-config. transformers adds --dtype. --upstream "
+    "adds --upstream-api-key (default: $CALLGATE_UPSTREAM_API_KEY), --upstream-timeout and "
+    "--upstream-retries."
 )
 
 

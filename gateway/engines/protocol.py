@@ -25,6 +25,8 @@ class Sampling:
     logprobs: int | None = None
     # Go on past the tokens that end a turn, up to `max_tokens`.
     ignore_eos: bool = False
+    # Only sequences with the same salt share cached prefixes.
+    cache_salt: str | None = None
     # The served name that the client asked for, which may be an adapter's.
     model: str = ""
     # For an engine that drafts.
@@ -32,7 +34,8 @@ class Sampling:
 
     def vllm_fields(self) -> dict[str, Any]:
         """Those that vLLM has under the same names, in Python and over HTTP."""
-        return {k: value for k, value in vars(self).items() if k not in ("model", "brief")}
+        apart = ("cache_salt", "model", "brief")
+        return {name: value for name, value in vars(self).items() if name not in apart}
 
 
 @dataclass(frozen=True, slots=True)

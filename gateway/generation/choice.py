@@ -9,6 +9,7 @@ from gateway.engines.protocol import Delta, Engine, ModelInfo
 from gateway.errors import RequestError
 from gateway.generation.attempt import Attempt
 from gateway.generation.echo import EchoFilter
+from gateway.generation.gate import Gate
 from gateway.generation.repair import Repair
 from gateway.output import Outcome, RepairCause, RepairOutcome, Step
 from gateway.planning.planner import Planner, Turn
@@ -99,6 +100,7 @@ class Choice:
     async def _after(self, turn: Turn, attempt: Attempt, last: Step) -> Turn | None:
         """The next turn, if there is one. Otherwise the last step gets the choice's finish."""
         repair, gate = self._repair, attempt.gate
+        _check_obligation(turn, gate, last)
         if gate.rejections or repair.told:
             if last.finish == "length":
                 repair.outcome = "cut"
@@ -115,3 +117,13 @@ class Choice:
             "tool_call" if self.calls else "cut" if is_wanting else "text"
         )
         return None
+
+
+def _check_obligation(turn: Turn, gate: Gate, last: Step) -> None:
+    """An upstream that passed the check at start-up may since have been replaced."""
+    if not (turn.opening.tag and turn.contract.plan.must_call) or gate.written:
+        return
+    has_ended = last.finish == "stop" and not last.stop_string
+    if has_ended or (not gate.fault and "".join(gate.text).strip()):
+        message = "The engine ignored the grammar, and made no call where one is required."
+        raise RequestError(message, status=502)

@@ -198,11 +198,14 @@ class TestGraniteOnVllm(EngineContract):
         for api in ("responses", "messages"):
             assert metric(server.url, INVOCATIONS, request_type=api, outcome="tool_call") > 0
 
-    def test_a_repeated_prompt_reports_cached_tokens(self, server):
+    def test_a_repeated_prompt_reports_cached_tokens_only_under_its_key_and_salt(self, server):
         request = {"model": "m", "messages": [user("tide " * 300)], "max_tokens": 1}
         usages = [server.client.chat.completions.create(**request).usage for _ in range(2)]
         first, second = (usage.prompt_tokens_details.cached_tokens for usage in usages)
         assert first == 0 < second <= usages[1].prompt_tokens
+        other_key = server.client.with_options(api_key="other").chat.completions.create(**request)
+        salted = server.client.chat.completions.create(**request, extra_body={"cache_salt": "s"})
+        assert [r.usage.prompt_tokens_details.cached_tokens for r in (other_key, salted)] == [0, 0]
 
     def test_a_client_that_leaves_frees_the_engine(self, server):
         def generated():

@@ -9,7 +9,7 @@ from gateway.api.chat.body import ChatBody
 from gateway.api.chat.reply import ChatReply
 from gateway.api.chat.request import to_request
 from gateway.api.common.errors import OPENAI_ERRORS
-from gateway.api.common.exchange import Exchange, Reply
+from gateway.api.common.exchange import Exchange, Reply, presented_key
 from gateway.api.common.read_body import read_body, takes
 from gateway.api.common.unsupported import report_ignored
 from gateway.api.models import served_name
@@ -25,7 +25,7 @@ def chat_routes(pipeline: Pipeline, model_names: Sequence[str]) -> APIRouter:
         request = to_request(body, served_name(body.model, model_names))
         reply = ChatReply(body, request)
         write = reply.streamed if body.stream else reply.whole
-        run = await pipeline.start(request)
+        run = await pipeline.start(request, presented_key(http.headers))
         return Reply(run.steps, write, body.stream, report_ignored(run.ignored), body.n)
 
     @router.post("/v1/chat/completions", openapi_extra=takes(ChatBody))

@@ -64,6 +64,7 @@ class SamplingFields(Fields):
     ) = None
     seed: int | None = None
     ignore_eos: bool | None = None
+    cache_salt: str | None = Field(default=None, min_length=1, max_length=1024)
 
 
 class GenerationBody(SamplingFields):

@@ -19,7 +19,6 @@ _NEUTRAL_VALUES: dict[str, object] = {
     "audio": None,
     "background": False,
     "bad_words": [],
-    "cache_salt": None,
     "chat_template": None,
     "compaction": None,
     "container": None,

@@ -6,7 +6,7 @@ from functools import partial
 from fastapi import APIRouter, Request, Response
 
 from gateway.api.common.errors import ANTHROPIC_ERRORS
-from gateway.api.common.exchange import Exchange, Reply
+from gateway.api.common.exchange import Exchange, Reply, presented_key
 from gateway.api.common.read_body import read_body, takes
 from gateway.api.common.unsupported import report_ignored
 from gateway.api.messages.body import MessagesBody
@@ -27,7 +27,7 @@ def message_routes(pipeline: Pipeline, model_names: Sequence[str]) -> APIRouter:
         refuse_prefill(body)
         reply = MessageReply(body, request.model)
         write = reply.streamed if body.stream else reply.whole
-        run = await pipeline.start(request)
+        run = await pipeline.start(request, presented_key(http.headers))
         return Reply(run.steps, write, body.stream, report_ignored(ignored(body) + run.ignored))
 
     @router.post("/v1/messages", openapi_extra=takes(MessagesBody))

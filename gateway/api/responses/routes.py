@@ -41,7 +41,7 @@ def response_routes(
             history, translation = await read(http)
             reply = ResponseReply(translation, history)
             with translation.own_fields():
-                run = await pipeline.start(translation.request)
+                run = await pipeline.start(translation.request, presented_key(http.headers))
             headers = report_ignored(translation.ignored + run.ignored)
             return Reply(run.steps, reply.write, history.body.stream, headers)
 

@@ -76,6 +76,7 @@ class UpstreamClient:
             **sampling.vllm_fields(),
             "model": model,
             "prompt": prompt,
+            "cache_salt": sampling.cache_salt,
             "structured_outputs": {"structural_tag": tag} if tag else None,
             "add_special_tokens": False,
             "return_token_ids": True,

@@ -1,6 +1,7 @@
 """The embedded vLLM engine."""
 
 import argparse
+import asyncio
 import json
 import os
 import socket
@@ -30,12 +31,13 @@ from gateway.engines.protocol import (
     TokenizerSource,
     finish_reason,
 )
-from gateway.engines.vllm import drafting
+from gateway.engines.vllm import drafting, heartbeat
 from gateway.engines.vllm.internals import IS_FRONT_END_KNOWN
 from gateway.engines.vllm.internals.params import TrustedParams
 from gateway.engines.vllm.internals.worker import Worker
 from gateway.errors import RequestError, StartupError
 from gateway.logs import sequence_id
+from gateway.settings.flag_types import positive_number
 
 # vLLM sizes its batches by this, so it must be what `vllm serve` passes.
 _USAGE_CONTEXT = UsageContext.OPENAI_API_SERVER
@@ -59,10 +61,18 @@ class VllmEngine(Engine):
             metavar="NAME=PATH",
             help="LoRA adapters, which requests pick by `model`",
         )
+        parser.add_argument(
+            "--engine-timeout",
+            type=positive_number,
+            default=300,
+            help="seconds without a step after which the engine counts as dead",
+        )
         return AsyncEngineArgs.add_cli_args(parser)
 
     def __init__(self, args: argparse.Namespace) -> None:
         self._args = AsyncEngineArgs.from_cli_args(args)
+        self._timeout = args.engine_timeout
+        self._heartbeat: asyncio.Task[None] | None = None
         self._adapters = [
             LoRARequest(lora_int_id=number, **fields)
             for number, fields in enumerate(args.lora_modules, start=1)
@@ -121,6 +131,7 @@ class VllmEngine(Engine):
             except Exception as error:
                 message = f"The adapter {adapter.lora_name!r} cannot be loaded: {error}"
                 raise StartupError(message) from error
+        self._heartbeat = asyncio.create_task(heartbeat.watch(self._llm, self._timeout))
 
     async def generate(
         self, prompt: list[int], tag: str | None, sampling: Sampling
@@ -128,7 +139,7 @@ class VllmEngine(Engine):
         try:
             adapter = next((a for a in self._adapters if a.lora_name == sampling.model), None)
             outputs = self._llm.generate(
-                tokens_input(prompt),
+                tokens_input(prompt, cache_salt=sampling.cache_salt),
                 _params(sampling, tag),
                 sequence_id(),
                 lora_request=adapter,
@@ -150,9 +161,11 @@ class VllmEngine(Engine):
             raise RequestError(f"The engine failed: {error.__cause__}", status=500) from error
 
     async def is_healthy(self) -> bool:
-        return not self._llm.errored
+        return not (self._llm.errored or (self._heartbeat and self._heartbeat.done()))
 
     def shutdown(self) -> None:
+        if self._heartbeat:
+            self._heartbeat.cancel()
         self._llm.shutdown()
 
 

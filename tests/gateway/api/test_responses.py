@@ -112,7 +112,6 @@ def test_namespaces_are_flat_for_the_model_and_apart_for_the_client(serve, strea
 
 
 def test_tool_choice_finds_tools_in_namespaces(serve, subtests):
-    gateway = serve(level="function")
     names = ["sky__get_weather", "sky__ring_bell", "sea__get_weather", "get_weather"]
     tools = [SKY, {**SEA, "tools": TOOLS}, *TOOLS, SEARCH]
     weather = {"type": "function", "name": "get_weather"}
@@ -127,8 +126,9 @@ def test_tool_choice_finds_tools_in_namespaces(serve, subtests):
         (allowed({"type": "namespace", "name": "sky"}, weather, SEARCH), [*names[:2], names[3]]),
     ]:
         with subtests.test(str(choice)):
-            post_response(gateway, tools=tools, tool_choice=choice).raise_for_status()
             calls = {name: hermes(name, {} if "bell" in name else OSLO) for name in names}
+            gateway = serve(calls[expected[0]], level="function")
+            post_response(gateway, tools=tools, tool_choice=choice).raise_for_status()
             assert [n for n in names if gateway.admits(calls[n])] == expected
 
 

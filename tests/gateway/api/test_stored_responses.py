@@ -65,7 +65,8 @@ def test_the_files_of_a_server_that_never_shut_down_continue_a_conversation(
 
 def test_retrieve_and_delete_are_for_the_key_that_made_the_response(serve, tmp_path):
     gateway = serve(settings=storing(tmp_path))
-    mine, theirs = (gateway.client.with_options(api_key=key).responses for key in ("k-1", "k-2"))
+    keys = ("my-secret-key", "their-secret-key")
+    mine, theirs = (gateway.client.with_options(api_key=key).responses for key in keys)
     made = list(mine.create(model="m", input="A private matter", stream=True))[-1].response
     reference = {"type": "item_reference", "id": made.output[0].id}
     attempts = [
@@ -79,7 +80,7 @@ def test_retrieve_and_delete_are_for_the_key_that_made_the_response(serve, tmp_p
             attempt(theirs)
     assert mine.retrieve(made.id) == made
     assert b"A private matter" in on_disk(tmp_path)
-    assert b"k-1" not in on_disk(tmp_path)
+    assert b"secret-key" not in on_disk(tmp_path)
     mine.delete(made.id)
     assert b"A private matter" not in on_disk(tmp_path)
     for attempt in attempts:

@@ -68,7 +68,7 @@ def is_valid(name, arguments):
 async def events_of(pipeline, request):
     events = []
     try:
-        async for step in (await pipeline.start(request)).steps:
+        async for step in (await pipeline.start(request, "")).steps:
             events += step.events if isinstance(step, Step) else []
     except RequestError as error:
         return events, error

@@ -279,3 +279,11 @@ def test_a_tagged_value_with_no_clear_end_is_told_at_every_level(serve, pipeline
     )
     content, calls, _ = gateway.complete(stream, tools=[tool("write", FILE)])
     assert (content, parsed(calls)) == ("", [("write", {"path": "/a", "text": "b", "other": "c"})])
+
+
+@pytest.mark.parametrize("level", ["repair", "auto"])
+def test_an_engine_that_ignores_the_grammar_cannot_turn_required_into_text(serve, level):
+    reply = serve("I would rather not.", level=level).post(
+        tools=TOOLS, tool_choice="required", logprobs=True
+    )
+    assert (reply.status_code, "ignored the grammar" in reply.text) == (502, True)

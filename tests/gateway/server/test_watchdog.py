@@ -8,9 +8,11 @@ import pytest
 from tests.support import wait_until
 
 GATEWAY = """
-import multiprocessing, time
+import multiprocessing, signal, time
 from gateway.server.watchdog import children_tied_to_us
 
+# The engine inherits this, as if it were stuck.
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
 engine = multiprocessing.get_context("spawn").Process(target=time.sleep, args=(60,))
 engine.start()
 with children_tied_to_us():
