@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-from gateway.drafting.brief import Brief, focus_of
-from gateway.drafting.toolkit import write_toolkit
 from gateway.engines.protocol import ModelInfo, Sampling
 from gateway.errors import RequestError
 from gateway.model.dialect import Dialect
+from gateway.planning.brief import brief_for
 from gateway.planning.contract import Contract, build_contract
 from gateway.planning.forced_opening import Continuation, forced_opening
 from gateway.planning.schema_checks import check_schemas
@@ -47,7 +46,7 @@ class Planner:
         contract = build_contract(request, plan, schemas, self.dialect, ending, tight=tight)
         sampling = self._sampling(request, model, len(prompt))
         if model.drafts:
-            sampling = replace(sampling, brief=_brief(request, contract))
+            sampling = replace(sampling, brief=brief_for(request, contract))
         opening = self._opening(request, contract, sampling)
         return Turn(request, contract, prompt, sampling, opening, schemas.sloppy)
 
@@ -74,11 +73,3 @@ class Planner:
             if len(opening.tokens) < sampling.max_tokens:
                 return opening
         return Continuation([], contract.tag)
-
-
-def _brief(request: Request, contract: Contract) -> Brief:
-    plan, format = contract.plan, contract.format
-    if not plan.callable_tools or format is None:
-        return Brief()
-    toolkit = write_toolkit(format.spellings[0], plan.callable_tools, contract.schemas)
-    return Brief(toolkit, focus_of(request.messages), request.past_calls, contract.is_single)
