@@ -40,7 +40,7 @@ class Attempt:
         for token in turn.opening.tokens:
             self._read(token)
 
-    def advance(self, delta: Delta) -> Step:
+    async def advance(self, delta: Delta) -> Step:
         step = Step(self._index, [], [])
         self.cached_tokens = max(self.cached_tokens, delta.cached_tokens)
         last = len(delta.tokens) - 1
@@ -50,15 +50,15 @@ class Attempt:
                 break
             if delta.logprobs:
                 self._logprobs.append(self._logprob(token, delta.logprobs[position]))
-            if not self._admit(self._read(token), step, final=False):
-                return self._finish(step, cut=False)
+            if not await self._admit(self._read(token), step, final=False):
+                return await self._finish(step, cut=False)
         if delta.finish:
             cut = delta.finish == "length"
-            went_to_the_end = self._admit(self._reader.end(cut=cut), step, final=True)
-            return self._finish(step, cut=cut and went_to_the_end)
-        self.gate.pause(step.events)
+            went_to_the_end = await self._admit(self._reader.end(cut=cut), step, final=True)
+            return await self._finish(step, cut=cut and went_to_the_end)
+        await self.gate.pause(step.events)
         if self.gate.is_shut:
-            return self._finish(step, cut=False)
+            return await self._finish(step, cut=False)
         # Those of a call or an answer wait with it, since it may yet be rejected.
         if self._logprobs and not (self._reader.inside_calls or self._contract.answer):
             self._hand_over_logprobs(step)
@@ -71,7 +71,7 @@ class Attempt:
         self.reasoning_tokens += reader.inside_reasoning
         return reader.feed("" if is_stray else self._decoder.decode(spelling))
 
-    def _admit(self, events: list[Event], step: Step, *, final: bool) -> bool:
+    async def _admit(self, events: list[Event], step: Step, *, final: bool) -> bool:
         """Add events to the step, and return whether the attempt goes on."""
         gate = self.gate
         if self._stop:
@@ -79,16 +79,16 @@ class Attempt:
         for event in events:
             if gate.written and self._contract.plan.single_call and isinstance(event, CallStart):
                 return False
-            gate.admit(event, step.events)
+            await gate.admit(event, step.events)
             if self._logprobs and isinstance(event, Call):
                 self._hand_over_logprobs(step)
             if gate.is_shut or (gate.written and self._ends_with_call):
                 return False
         return not (self._stop and self._stop.stopped)
 
-    def _finish(self, step: Step, *, cut: bool) -> Step:
+    async def _finish(self, step: Step, *, cut: bool) -> Step:
         step.stop_string = self._stop.stopped if self._stop else None
-        self.gate.close(step.events, is_whole=not cut and not step.stop_string)
+        await self.gate.close(step.events, is_whole=not cut and not step.stop_string)
         step.finish = "length" if cut else "stop"
         self._hand_over_logprobs(step)
         return step

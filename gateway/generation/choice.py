@@ -1,6 +1,5 @@
 """One choice of a request: an attempt on the engine, and further ones if it needs repair."""
 
-import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import replace
@@ -55,7 +54,7 @@ class Choice:
                 self.attempts.append(attempt)
                 async with aclosing(self._generate(engine, turn)) as deltas:
                     async for delta in deltas:
-                        step = attempt.advance(delta)
+                        step = await attempt.advance(delta)
                         if turn is not self._first:
                             self._filter_retake(step, echo)
                         if step.finish is None:
@@ -104,7 +103,7 @@ class Choice:
         if gate.rejections or repair.told:
             if last.finish == "length":
                 repair.outcome = "cut"
-            elif retake := await asyncio.to_thread(repair.next_turn, gate, self.completion_tokens):
+            elif retake := await repair.next_turn(gate, self.completion_tokens):
                 self.told_tokens += max(len(retake.prompt) - len(turn.prompt) - attempt.tokens, 0)
                 last.finish = last.stop_string = None
                 return retake

@@ -13,11 +13,13 @@ import json
 import logging
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Literal
 
 from gateway.generation.open_call import OpenCall
 from gateway.generation.rejection import Rejection
 from gateway.planning.contract import Contract
+from gateway.planning.lanes import at_once
 from parsers.events import Arguments, Call, CallFailed, CallStart, Event, Reasoning, Text
 from parsers.reading.cursor import Malformed
 
@@ -51,7 +53,7 @@ class Gate:
             contract.is_answer_loose or not contract.is_streamed
         )
 
-    def admit(self, event: Event, passed: list[Event]) -> None:
+    async def admit(self, event: Event, passed: list[Event]) -> None:
         """Raises `RequestError` at something invalid of which the client has seen a part."""
         if isinstance(event, Text):
             # What follows a rejected call takes for granted that it was made.
@@ -71,28 +73,25 @@ class Gate:
         elif isinstance(event, CallStart):
             self._call = self._open(event.name)
         elif isinstance(event, Call):
-            self._complete(passed)
+            await self._complete(passed)
         else:
             self._fail(event, passed)
 
-    def pause(self, passed: list[Event]) -> None:
+    async def pause(self, passed: list[Event]) -> None:
         """Between the engine's steps. A call that came whole in one is checked before it is out."""
-        if self._call:
+        if self._call and self._call.is_overdue:
             try:
-                self._call.let_out_if_long(passed)
+                await self._call.let_out_unless_invalid(passed)
             except Malformed as error:
                 self._fail(CallFailed("malformed", str(error), self._call.name), passed)
 
-    def close(self, passed: list[Event], *, is_whole: bool) -> None:
+    async def close(self, passed: list[Event], *, is_whole: bool) -> None:
         """End the turn. An answer that is not whole cannot be validated."""
         if not (schema := self._contract.answer):
             return
         text = "".join(self.text)
-        if (
-            is_whole
-            and not self.written
-            and (violations := schema.violations(text, unique_keys=self._contract.is_answer_loose))
-        ):
+        check = partial(schema.violations, text, unique_keys=self._contract.is_answer_loose)
+        if is_whole and not self.written and (violations := await at_once(check)):
             rejection = Rejection("invalid_answer", "", text, tuple(violations))
             self._reject(rejection, is_out=not self._holds_text)
         elif text and self._holds_text:
@@ -112,12 +111,13 @@ class Gate:
     def _may_call(self, name: str) -> bool:
         return name in self._contract.schemas and self._contract.plan.constraint != "text_only"
 
-    def _complete(self, passed: list[Event]) -> None:
+    async def _complete(self, passed: list[Event]) -> None:
         call, self._call = self._call, None
         assert call is not None
         if not self._may_call(call.name):
             return self._reject(Rejection("unknown_tool", call.name, call.text), is_out=False)
-        arguments, violations = call.check(self._contract.schemas[call.name])
+        schema = self._contract.schemas[call.name]
+        arguments, violations = await at_once(partial(call.check, schema))
         if violations:
             logger.warning("A call to %r broke the keyword %r", call.name, violations[0].keyword)
             if call.name in self._contract.plan.checked:

@@ -1,9 +1,11 @@
 """A call that is being written: held at first, and let out once it is long."""
 
 import math
+from functools import partial
 
 from gateway.generation.custom_input import CustomInputDecoder
 from gateway.generation.mending import Mender, mended
+from gateway.planning.lanes import at_once
 from grammars.schema.checked import Schema
 from grammars.schema.validation import Violation
 from parsers.events import Arguments, Call, CallStart, Event
@@ -35,18 +37,28 @@ class OpenCall:
         if self.is_out:
             self._send(text, passed)
 
-    def let_out_if_long(self, passed: list[Event]) -> None:
-        if self.is_out or self._length <= self._patience:
-            return
+    @property
+    def is_overdue(self) -> bool:
+        return not self.is_out and self._length > self._patience
+
+    async def let_out_unless_invalid(self, passed: list[Event]) -> None:
         text = self.text
         if schema := self._schema:
-            mender = Mender(schema.normalised.shape)
-            if schema.rules_out(text := mender.feed(text)):
+            mender, text = await at_once(partial(self._begin_mending, schema))
+            if mender is None:
                 # Unseen, it can still be told to the model.
                 self._patience = math.inf
                 return
             self._mender, self._pieces = mender, [text]
         self._let_out(text, passed)
+
+    def _begin_mending(self, schema: Schema) -> tuple[Mender | None, str]:
+        """There is no mender if the call cannot become valid."""
+        mender = Mender(schema.normalised.shape)
+        # Before the mending, which a schema that needs the slow lane would make slow too.
+        is_sound = not schema.checker.rules_out(self.text)
+        text = mender.feed(self.text)
+        return mender if is_sound or not schema.checker.rules_out(text) else None, text
 
     def check(self, schema: Schema) -> tuple[str, list[Violation]]:
         """The whole arguments, mended if that makes them valid, and what is wrong with them."""

@@ -10,6 +10,7 @@
 """
 
 from dataclasses import replace
+from functools import partial
 
 from gateway.engines.protocol import ModelInfo
 from gateway.errors import RequestError
@@ -17,6 +18,7 @@ from gateway.generation.gate import Gate
 from gateway.generation.rejection import Rejection
 from gateway.generation.telling import telling
 from gateway.output import RepairOutcome
+from gateway.planning.lanes import in_thread
 from gateway.planning.planner import Planner, Turn
 from gateway.request import ToolChoice
 from parsers.events import Call
@@ -37,7 +39,7 @@ class Repair:
         self._retakes = 0
         self._was_last = False
 
-    def next_turn(self, gate: Gate, spent: int) -> Turn | None:
+    async def next_turn(self, gate: Gate, spent: int) -> Turn | None:
         """`spent` is the number of tokens generated so far."""
         rejections, must_call = gate.rejections, self._first.contract.plan.must_call
         is_new = bool(rejections) and not any(rejection in self.told for rejection in rejections)
@@ -53,10 +55,10 @@ class Repair:
         is_forced = bool(rejections) and all(map(self._is_forced, rejections))
         if not self._was_last:
             if is_new and self._retakes < _MAX_RETAKES:
-                return self._retake(spent, may_decline=not is_forced)
+                return await self._retake(spent, may_decline=not is_forced)
             if is_forced or not must_call:
                 self._was_last = True
-                return self._retake(spent, tight=is_forced, bans_calls=not is_forced)
+                return await self._retake(spent, tight=is_forced, bans_calls=not is_forced)
         if is_forced or (must_call and not self.delivered):
             raise (rejections if is_forced else self.told)[0].error()
         return self._end("dropped")
@@ -68,7 +70,9 @@ class Repair:
             return not plan.must_call
         return plan.must_call and not self.delivered and rejection.name in plan.pinned
 
-    def _retake(self, spent: int, *, may_decline: bool = False, **last_resort: bool) -> Turn | None:
+    async def _retake(
+        self, spent: int, *, may_decline: bool = False, **last_resort: bool
+    ) -> Turn | None:
         request, plan = self._first.request, self._first.contract.plan
         if (left := self._first.sampling.max_tokens - spent) < 1:
             return self._end("cut")
@@ -79,8 +83,9 @@ class Repair:
             # A model that has to call again mostly picks a substitute.
             choice = ToolChoice("auto", request.tool_choice.names)
             request = replace(request, tool_choice=choice, parallel_calls=not plan.single_call)
+        prepare = partial(self._planner.prepare, request, self._model, **last_resort)
         try:
-            return self._planner.prepare(request, self._model, **last_resort)
+            return await in_thread(prepare)
         except RequestError as error:
             if error.code == "context_length_exceeded":
                 return self._end("cut")

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from gateway.errors import RequestError
 from gateway.policy import Plan
 from gateway.request import Request, Tool
+from grammars.confinement import Budget
 from grammars.schema.checked import MAX_SCHEMA_BYTES, Schema, answer_schema, parameters_schema
-from grammars.schema.pattern_limits import MAX_PATTERN_BYTES
 
 MAX_TOOLS = 1024
+MAX_READING_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -31,21 +32,22 @@ def check_schemas(request: Request, plan: Plan) -> Schemas:
 def _tool_schemas(plan: Plan) -> dict[str, Schema]:
     if len(plan.callable_tools) > MAX_TOOLS:
         raise RequestError(f"A request can have at most {MAX_TOOLS:,} tools.", param="tools")
-    schemas, size, patterns = {}, 0, 0
+    schemas, size, budget = {}, 0, Budget(MAX_READING_SECONDS)
     for tool in plan.callable_tools:
+        if budget.is_spent():
+            message = f"Reading the tools' schemas takes over {MAX_READING_SECONDS} s of CPU time."
+            raise RequestError(message, param="tools")
         schema = schemas[tool.name] = tool_schema(tool)
         _refuse_if_unusable(tool, schema, plan)
         if (size := size + schema.size) > MAX_SCHEMA_BYTES:
             message = f"The tools' schemas are larger than {MAX_SCHEMA_BYTES >> 20} MiB in all."
             raise RequestError(message, param="tools")
-        if (patterns := patterns + schema.pattern_bytes) > MAX_PATTERN_BYTES:
-            message = f"The tools' patterns compile to more than {MAX_PATTERN_BYTES >> 20} MiB."
-            raise RequestError(message, param="tools")
     return schemas
 
 
 def _refuse_if_unusable(tool: Tool, schema: Schema, plan: Plan) -> None:
-    if schema.problem and tool.name in plan.pinned and (tool.strict or tool.custom):
+    is_binding = tool.name in plan.pinned and (tool.strict or tool.custom)
+    if schema.is_oversized or (schema.problem and is_binding):
         raise RequestError(
             f"The parameters of tool {tool.name!r} cannot be enforced: {schema.problem}",
             param=f"tools[{plan.prompt_tools.index(tool)}]",
@@ -57,7 +59,7 @@ def _answer_schema(request: Request) -> Schema | None:
     if request.answer_format is None:
         return None
     schema = answer_schema(request.answer_format.schema)
-    if schema.problem and request.answer_format.strict:
+    if schema.is_oversized or (schema.problem and request.answer_format.strict):
         raise RequestError(
             f"The schema for the answer cannot be enforced: {schema.problem}",
             param="response_format",

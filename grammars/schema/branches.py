@@ -119,7 +119,7 @@ def _are_disjoint(branches: list[Branch]) -> bool:
     for (types, one), (other_types, other) in combinations(marks, 2):
         shared = types & other_types
         telling = (key for key in one.keys() & other.keys() if key is None or shared == {"object"})
-        if shared and all(any(value in other[key] for value in one[key]) for key in telling):
+        if shared and all(one[key] & other[key] for key in telling):
             return False
     return True
 
@@ -131,7 +131,7 @@ def _possible_types(branch: Branch) -> set[str]:
     return types
 
 
-def _marks(branch: Branch) -> dict[str | None, list[Any]]:
+def _marks(branch: Branch) -> dict[str | None, set[object]]:
     """The constants that the value (under None) and its required properties are limited to."""
     required = {key for keys in branch.values("required") for key in keys}
     limited: dict[str | None, Branch] = {None: branch}
@@ -139,4 +139,16 @@ def _marks(branch: Branch) -> dict[str | None, list[Any]]:
         for key in required & properties.keys():
             if isinstance(properties[key], dict):
                 limited[key] = Branch((Part("", properties[key]),))
-    return {key: enums[0] for key, limits in limited.items() if (enums := limits.enums())}
+    enums = {key: limits.enums() for key, limits in limited.items()}
+    return {key: set(map(identity, values[0])) for key, values in enums.items() if values}
+
+
+def identity(value: Any) -> object:
+    """A hashable stand-in, equal for values that JSON holds equal."""
+    if isinstance(value, dict):
+        return frozenset((key, identity(item)) for key, item in value.items())
+    return (
+        tuple(map(identity, value))
+        if isinstance(value, list)
+        else (value is True, value is False, value)
+    )

@@ -1,32 +1,34 @@
-"""A client's schema, checked once and kept: its shape and its validator."""
+"""A client's schema, analysed once and kept: its shape and its checker."""
 
+import copyreg
 import hashlib
-import json
-from collections import Counter
-from dataclasses import dataclass, replace
-from itertools import islice
+import re
+from dataclasses import dataclass, field, replace
 from threading import Lock
 from typing import Any
 
-import jsonschema_rs
 import pydantic_core
 from cachetools import LRUCache, cached
 
-from grammars.schema.lark import fits_grammar, lark_to_ebnf
+from grammars.confinement import LIMITS, Overrun, confined
+from grammars.schema.checker import Checker
+from grammars.schema.lark import lark_to_ebnf
 from grammars.schema.normalise import MisusedKeyword, Normalised, normalise, parameters_shape
-from grammars.schema.pattern_limits import MAX_PATTERN_BYTES, pattern_bytes
 from grammars.schema.sloppy import drop_at, read_idioms, tidy
-from grammars.schema.validation import Violation, build_validator, has_lasting_violation, violations
+from grammars.schema.validation import Violation, build_validator
 from grammars.schema.walk import InvalidSchema, OversizedSchema, subschemas
 from parsers.json_spelling import Json
-from parsers.shapes import ANY_OBJECT, ANYTHING, CUSTOM_KEY, String
+from parsers.shapes import ANY_OBJECT, ANYTHING, CUSTOM_KEY, Shape, String
 
 MAX_SCHEMA_BYTES = 2 * 2**20
 _CACHED_SCHEMA_BYTES = 2 * MAX_SCHEMA_BYTES
 _SMALLEST_WEIGHT = 2000
+_WEIGHT_OF_A_STEP = 10
 # Each takes a new analysis. A schema with more faults that `tidy` does not know goes unchecked.
 _MAX_DROPS = 4
-_MAX_VIOLATIONS = 5
+# Without these, the work on a schema is linear in its size.
+_MULTIPLYING = re.compile(rb'[rR]ef":"|Of":\[|"pattern":"|"patternProperties":|"unevaluated')
+_MAX_PLAIN_BYTES = 16_384
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,43 +36,30 @@ class Schema:
     # A digest of its text.
     identity: str
     size: int
+    # Whether it can be worked on outside confinement.
+    is_plain: bool
+    is_parameters: bool
     normalised: Normalised
-    # None if no part of it can be checked.
-    validator: jsonschema_rs.Validator | None = None
+    checker: Checker = field(default_factory=Checker)
     # The first thing found wrong with it. What could be read of it is held all the same.
     problem: str | None = None
-    # A custom tool's grammar.
-    ebnf: str | None = None
-    pattern_bytes: int = 0
-    # What could be read of it, as JSON.
-    text: str = "{}"
+    # Whether the problem is one of the limits. Then none of it is held.
+    is_oversized: bool = False
+
+    @property
+    def text(self) -> str:
+        """What could be read of it, as JSON."""
+        return self.checker.schema
 
     @property
     def weight(self) -> int:
-        """A request at either limit, of text or of patterns, fills half of the cache."""
-        patterns = self.pattern_bytes * MAX_SCHEMA_BYTES // MAX_PATTERN_BYTES
+        """A request at the limit fills half of the cache."""
+        size = max(self.size, _WEIGHT_OF_A_STEP * self.normalised.steps)
         # Even the smallest schema has objects that outweigh its text.
-        return max(self.size, patterns) + _SMALLEST_WEIGHT
+        return size + len(self.checker.ebnf or "") + _SMALLEST_WEIGHT
 
     def violations(self, text: str, *, unique_keys: bool = True) -> list[Violation]:
-        """The first few ways in which JSON text breaks the schema."""
-        try:
-            value = json.loads(text, object_pairs_hook=_unrepeated if unique_keys else None)
-        except _RepeatedKey as key:
-            return [Violation("properties", "/", f"the key {key} is given twice")]
-        except (ValueError, RecursionError):
-            return [Violation("type", "/", "it is not valid JSON")]
-        if self.validator is None:
-            return []
-        if found := list(islice(violations(self.validator, value), _MAX_VIOLATIONS)):
-            return found
-        if self.ebnf and not fits_grammar(self.ebnf, value[CUSTOM_KEY]):
-            return [Violation("grammar", f"/{CUSTOM_KEY}", "it does not fit the tool's grammar")]
-        return []
-
-    def rules_out(self, beginning: str) -> bool:
-        """Whether JSON that begins so is invalid, however it goes on."""
-        return self.validator is not None and has_lasting_violation(self.validator, beginning)
+        return self.checker.violations(text, unique_keys=unique_keys)
 
 
 def parameters_schema(schema: Json, lark: str | None = None) -> Schema:
@@ -82,6 +71,13 @@ def answer_schema(schema: Json) -> Schema:
     return _checked(pydantic_core.to_json(schema), False, None)
 
 
+def normal_form(document: Json, is_parameters: bool, ebnf: str | None = None) -> Normalised:
+    normalised = parameters_shape(document) if is_parameters else normalise(document)
+    if ebnf:
+        normalised.shape.member(CUSTOM_KEY).options[:] = [String(grammar=ebnf)]
+    return normalised
+
+
 @cached(
     LRUCache(_CACHED_SCHEMA_BYTES, getsizeof=lambda schema: schema.weight),
     key=lambda *arguments: arguments,
@@ -89,25 +85,31 @@ def answer_schema(schema: Json) -> Schema:
 )
 def _checked(text: bytes, is_parameters: bool, lark: str | None) -> Schema:
     identity = hashlib.blake2b(text + repr((is_parameters, lark)).encode(), digest_size=12)
-    shape = ANY_OBJECT if is_parameters else ANYTHING
-    schema = Schema(identity.hexdigest(), len(text), Normalised(shape, frozenset(), frozenset()))
+    is_plain = lark is None and len(text) <= _MAX_PLAIN_BYTES and not _MULTIPLYING.search(text)
+    free = Normalised(ANY_OBJECT if is_parameters else ANYTHING, frozenset(), frozenset())
+    schema = Schema(identity.hexdigest(), len(text), is_plain, is_parameters, free)
     try:
         if len(text) > MAX_SCHEMA_BYTES:
             raise OversizedSchema(f"it is larger than {MAX_SCHEMA_BYTES >> 20} MiB")
-        return _with_grammar(_analysed(schema, pydantic_core.from_json(text), is_parameters), lark)
-    except (OversizedSchema, ValueError) as error:
+        if is_plain:
+            return _analysed(schema, text, lark)
+        return confined(_analysed, schema, text, lark)
+    except Overrun:
+        return replace(schema, problem=f"reading it takes more than {LIMITS}", is_oversized=True)
+    except OversizedSchema as error:
+        return replace(schema, problem=str(error), is_oversized=True)
+    except ValueError as error:
         return replace(schema, problem=str(error))
 
 
-def _analysed(unchecked: Schema, document: Json, is_parameters: bool) -> Schema:
-    schemas = []
+def _analysed(unchecked: Schema, text: bytes, lark: str | None) -> Schema:
+    document, problem = pydantic_core.from_json(text), None
+    ebnf = None if lark is None else lark_to_ebnf(lark)
     for _, subschema in subschemas(document):
         read_idioms(subschema)
-        schemas.append(subschema)
-    size, problem = pattern_bytes(schemas), None
     for _ in range(2 + _MAX_DROPS):
         try:
-            normalised, validator = _compiled(document, is_parameters)
+            normalised = _proven(document, unchecked.is_parameters, ebnf)
         except InvalidSchema as error:
             if problem is None:
                 problem = str(error)
@@ -115,40 +117,27 @@ def _analysed(unchecked: Schema, document: Json, is_parameters: bool) -> Schema:
             elif not drop_at(document, error.path):
                 break
         else:
-            return replace(
-                unchecked,
-                normalised=normalised,
-                validator=validator,
-                problem=problem,
-                pattern_bytes=size,
-                text=pydantic_core.to_json(document).decode(),
-            )
+            checker = Checker(pydantic_core.to_json(document).decode(), ebnf)
+            return replace(unchecked, normalised=normalised, checker=checker, problem=problem)
     return replace(unchecked, problem=problem)
 
 
-def _compiled(document: Json, is_parameters: bool) -> tuple[Normalised, jsonschema_rs.Validator]:
+def _proven(document: Json, is_parameters: bool, ebnf: str | None) -> Normalised:
+    """Raises `InvalidSchema` unless the document has both a shape and a validator."""
     try:
         # First, since it notices references that would keep the validator busy for ever.
-        normalised = parameters_shape(document) if is_parameters else normalise(document)
+        normalised = normal_form(document, is_parameters, ebnf)
     except MisusedKeyword:
         build_validator(document)
         raise
-    return normalised, build_validator(document)
+    build_validator(document)
+    return normalised
 
 
-def _with_grammar(schema: Schema, lark: str | None) -> Schema:
-    if lark is None:
-        return schema
-    ebnf = lark_to_ebnf(lark)
-    schema.normalised.shape.member(CUSTOM_KEY).options[:] = [String(grammar=ebnf)]
-    return replace(schema, ebnf=ebnf)
+def _pickled_shape(shape: Shape) -> Any:
+    """The constants are known by their identity, which pickling by name keeps."""
+    names = {ANYTHING: "ANYTHING", ANY_OBJECT: "ANY_OBJECT"}
+    return names.get(shape) or shape.__reduce_ex__(2)
 
 
-class _RepeatedKey(Exception):
-    pass
-
-
-def _unrepeated(pairs: list[tuple[str, Any]]) -> Json:
-    if len(members := dict(pairs)) < len(pairs):
-        raise _RepeatedKey(json.dumps(Counter(key for key, _ in pairs).most_common(1)[0][0]))
-    return members
+copyreg.pickle(Shape, _pickled_shape)

@@ -2,11 +2,12 @@
 
 import json
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from grammars.schema.branches import Branch, Expander, Keyword
+from grammars.schema.branches import Branch, Expander, Keyword, identity
 from grammars.schema.walk import InvalidSchema, Part
 from grammars.string_formats import FORMAT_PATTERNS
 from parsers.json_spelling import Json
@@ -38,6 +39,7 @@ _UNEXPRESSED = {
     *("not", "uniqueItems", "contains", "unevaluatedItems", "unevaluatedProperties"),
     *("patternProperties", "propertyNames", "minProperties", "maxProperties", "dependentRequired"),
 }
+_FOLLOWED = {"not", "if", "then", "else", "contains", "propertyNames"}
 _NO_LIMITS: tuple[object, ...] = (True, {})
 _KEYWORDS = _EXPRESSED | _UNEXPRESSED
 _PLAIN_TYPES: dict[str, Option] = {
@@ -136,6 +138,10 @@ class _Normaliser:
             for name in _UNEXPRESSED.intersection(schema):
                 if (name, schema[name]) != ("uniqueItems", False):
                     self._leave_out("if" if name in ("then", "else") else name, path)
+            for name in _FOLLOWED.intersection(schema):
+                # Only to count the steps, which the validator would take too.
+                with suppress(InvalidSchema):
+                    self.expander.branches([Part(path, schema).child(name)])
         if enums := branch.enums():
             return self._enumerated(branch, enums)
         types = branch.types()
@@ -176,8 +182,8 @@ class _Normaliser:
         path = branch.parts[0].path
         self.expander.spend(sum(map(len, enums)) // 8)
         allowed = Shape(path, self._scalars(branch, branch.types()))
-        others = [{_identity(value) for value in values} for values in enums[1:]]
-        values = [v for v in enums[0] if all(_identity(v) in other for other in others)]
+        others = [{identity(value) for value in values} for values in enums[1:]]
+        values = [v for v in enums[0] if all(identity(v) in other for other in others)]
         scalars = tuple(value for value in values if allowed.admits(value))
         if any(isinstance(o, String) and (o.pattern or o.format) for o in allowed.options):
             self._leave_out("pattern" if branch.values("pattern") else "format", path)
@@ -292,17 +298,6 @@ def _exactly(value: dict[str, Any] | list[Any]) -> dict[str, Any]:
 
 def _without(schema: dict[str, Any], *keywords: str) -> dict[str, Any]:
     return {key: value for key, value in schema.items() if key not in keywords}
-
-
-def _identity(value: Any) -> object:
-    """A hashable stand-in, equal for values that JSON holds equal."""
-    if isinstance(value, dict):
-        return frozenset((key, _identity(item)) for key, item in value.items())
-    return (
-        tuple(map(_identity, value))
-        if isinstance(value, list)
-        else (value is True, value is False, value)
-    )
 
 
 def _needs(option: Option) -> list[Shape]:

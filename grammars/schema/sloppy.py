@@ -5,8 +5,8 @@ from contextlib import suppress
 from typing import Any
 
 from grammars.schema.branches import TYPES
-from grammars.schema.pattern_limits import is_pattern
 from grammars.schema.references import References
+from grammars.schema.validation import is_pattern
 from grammars.schema.walk import BY_NAME, InvalidSchema, subschemas
 from parsers.json_spelling import Json
 

@@ -10,18 +10,20 @@ import jsonschema_rs
 import pydantic_core
 from jsonschema_rs import ValidationError, Validator
 
-from grammars.schema.pattern_limits import MAX_BYTES_OF_ONE
 from grammars.schema.walk import InvalidSchema, Part
 from grammars.string_formats import FORMAT_PATTERNS
 from parsers.json_spelling import Json
 
 _MESSAGE_CHARACTERS = 300
+# A dozen characters, such as `\p{L}{1,255}`, can compile to megabytes.
+_MAX_PATTERN_BYTES = 32 * 2**20
 # What no further member or item can put right.
 _LASTING = ("type", "additionalProperties", "maxItems")
 _UNHELD_FORMATS = (
     *("uri", "uri-reference", "uri-template", "iri", "iri-reference", "idn-email", "idn-hostname"),
     *("json-pointer", "relative-json-pointer", "regex"),
 )
+is_pattern = jsonschema_rs.validator_for({"format": "regex"}, validate_formats=True).is_valid
 _is_email = jsonschema_rs.validator_for({"format": "email"}, validate_formats=True).is_valid
 
 
@@ -43,7 +45,7 @@ _FORMATS: dict[str, Callable[[str], bool]] = {
 }
 _OPTIONS: dict[str, Any] = {
     "offline": True,
-    "pattern_options": jsonschema_rs.FancyRegexOptions(size_limit=MAX_BYTES_OF_ONE),
+    "pattern_options": jsonschema_rs.FancyRegexOptions(size_limit=_MAX_PATTERN_BYTES),
     "validate_formats": True,
     "formats": _FORMATS,
 }

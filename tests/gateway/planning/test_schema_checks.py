@@ -1,9 +1,11 @@
+import json
+
 import pytest
 
 from gateway.errors import RequestError
 from gateway.planning.schema_checks import tool_schema
 from gateway.policy import Policy
-from gateway.request import Request, Tool
+from gateway.request import CustomInput, Request, Tool
 from grammars.schema.validation import Violation
 from tests.support import accepts, contract_for, hermes
 
@@ -42,25 +44,32 @@ def test_a_pattern_that_compiles_to_megabytes_is_checked():
     schema = contract({"properties": {"a": long_name(255)}}).schemas["f"]
     assert schema.violations('{"a": "blåbær"}') == []
     assert schema.violations('{"a": "blå bær"}')[0] == Violation("pattern", "/a")
-    assert schema.weight > 100 * tool_schema(Tool("f", "", {"pattern": "^a+b$"})).weight
+
+
+def doubling():
+    """Each of 40 definitions applies the next one twice."""
+    twice = [{"allOf": [{"$ref": f"#/$defs/{n + 1}"}] * 2} for n in range(40)]
+    definitions = {str(n): schema for n, schema in enumerate([*twice, {"minLength": 1}])}
+    return {"propertyNames": {"$ref": "#/$defs/0"}, "$defs": definitions}
 
 
 @pytest.mark.parametrize(
-    ("parameters", "problem"),
-    [
-        ({"properties": {"a": long_name(9000)}}, "too large to check"),
-        ({"patternProperties": {long_name(9000)["pattern"]: {}}}, "too large to check"),
-        ({"propertyNames": {"pattern": r"(?=.*\p{L}{100})" * 100}}, "too large to check"),
-        ({"properties": {str(n): long_name(n) for n in range(200, 900)}}, "more than 128 MiB"),
-    ],
+    "parameters",
+    [doubling(), {"properties": {str(n): long_name(n) for n in range(200, 900)}}],
+    ids=["references", "patterns"],
 )
-def test_patterns_that_would_take_gigabytes_are_never_compiled(parameters, problem):
-    assert contract(parameters).schemas["f"].validator is None
-    with pytest.raises(RequestError, match=f"'f'.*{problem}"):
-        contract(parameters, strict=True)
+def test_a_schema_beyond_a_limit_is_refused_even_without_strict(parameters):
+    with pytest.raises(RequestError, match=r"'f' cannot be enforced: .* more than"):
+        contract(parameters, "repair")
 
 
-def test_the_limit_on_patterns_is_for_all_tools_together():
-    tools = tuple(Tool(f"f{n}", "", {"properties": {"a": long_name(200)}}) for n in range(100))
-    with pytest.raises(RequestError, match="tools' patterns compile to more than 128 MiB"):
-        contract_for(Request("chat_completions", (), tools), Policy("parameter"))
+def test_a_check_that_would_take_hours_is_a_violation():
+    schema = tool_schema(Tool("f", "", {}, custom=CustomInput("lark", 'start: s\ns: s s | "a"')))
+    assert schema.violations(json.dumps({"input": "a" * 50_000})) == [Violation("cost", "/")]
+    assert schema.violations('{"input": "aaa"}') == []
+
+
+def test_the_limit_on_time_is_for_all_tools_together():
+    tools = tuple(Tool(f"f{n}", "", {"properties": {"a": long_name(n)}}) for n in range(1000))
+    with pytest.raises(RequestError, match="tools' schemas takes over 1 s"):
+        contract_for(Request("chat_completions", (), tools), Policy("repair"))

@@ -57,11 +57,11 @@ def test_data_is_not_taken_for_keywords():
             "$defs": {"n": {"$anchor": "n", "type": "integer"}},
         }
     )
-    assert (schema.problem, schema.pattern_bytes) == (None, 0)
+    assert schema.problem is None
     assert schema.violations(json.dumps({"a": data})) == []
     assert not schema.normalised.shape.member("b").admits("text")
 
 
 def test_data_that_a_reference_points_into_is_a_schema():
-    schema = parameters_schema({"not": {"$ref": "#/default"}, "default": {"pattern": "^a"}})
-    assert schema.pattern_bytes > 0
+    schema = parameters_schema({"not": {"$ref": "#/default"}, "default": {"required": None}})
+    assert (schema.problem, schema.violations("{}")[0].keyword) == (None, "not")
