@@ -32,6 +32,7 @@ from gateway.server.workers import run_workers
 from gateway.settings import Settings
 from gateway.settings.http import HttpSettings, Tls
 from gateway.store.opening import check_store
+from grammars import confinement
 
 _OPEN_FILES = 65535
 # Longer than load balancers keep an idle connection, so that they are the ones to close it.
@@ -178,6 +179,7 @@ def _banner(settings: Settings, pipeline: Pipeline, port: int) -> str:
 
 
 def load_pipeline(settings: Settings, engine: Engine) -> Pipeline:
+    confinement.warm_up()
     planner = Planner(*load_front_end(settings, engine.tokenizer_source), settings.policy)
     metrics = Metrics(settings.model_names[0])
     model = engine.start()
