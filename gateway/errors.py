@@ -23,3 +23,18 @@ class RequestError(Exception):
         self.status = status
         # False where a status that SDKs retry would only cost the same generations again.
         self.retry = retry
+
+
+class ContextOverflow(RequestError):
+    CODE = "context_length_exceeded"
+
+    def __init__(self, tokens: int, context_length: int, *, is_estimate: bool = False) -> None:
+        super().__init__(
+            f"This model's maximum context length is {context_length} tokens, but the messages "
+            f"and tools take {'about ' if is_estimate else ''}{tokens} tokens and leave no room "
+            "for an answer.",
+            param="messages",
+            code=self.CODE,
+        )
+        self.tokens = tokens
+        self.context_length = context_length

@@ -7,11 +7,13 @@ import time
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
+from functools import partial
 
 from gateway.engines.protocol import Engine, ModelInfo
 from gateway.generation.choice import Choice
 from gateway.metrics import Metrics
 from gateway.output import Step, Usage
+from gateway.planning.lanes import in_thread
 from gateway.planning.planner import Planner, Turn
 from gateway.request import Request
 
@@ -34,11 +36,11 @@ class Pipeline:
         """Raises `RequestError` for whatever is wrong with the request itself."""
         started, request = time.perf_counter(), _salted(request, api_key)
         # In a thread, so that a long history does not hold up other clients' streams.
-        turn = await asyncio.to_thread(self.planner.prepare, request, self.model)
+        turn = await in_thread(partial(self.planner.prepare, request, self.model))
         return Run(self._steps(turn, started), turn.ignored)
 
     async def count_tokens(self, request: Request) -> int:
-        return await asyncio.to_thread(self.planner.count_tokens, request)
+        return await in_thread(partial(self.planner.count_tokens, request, self.model))
 
     async def _steps(self, turn: Turn, started: float) -> AsyncGenerator[Step | Usage, None]:
         request = turn.request

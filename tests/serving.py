@@ -36,8 +36,9 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def raw_request(body):
-    return CHAT_HEAD + b"content-length: %d\r\n\r\n%b" % (len(body), body)
+def raw_request(body, path=CHAT):
+    head = CHAT_HEAD.replace(CHAT.encode(), path.encode())
+    return head + b"content-length: %d\r\n\r\n%b" % (len(body), body)
 
 
 def endless(job):

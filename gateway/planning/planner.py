@@ -50,10 +50,10 @@ class Planner:
         opening = self._opening(request, contract, sampling)
         return Turn(request, contract, prompt, sampling, opening, schemas.sloppy)
 
-    def count_tokens(self, request: Request) -> int:
+    def count_tokens(self, request: Request, model: ModelInfo) -> int:
         """The length of the request's prompt, even if that is beyond the context."""
         tools = plan_turn(request, self.policy, self.dialect.format).prompt_tools
-        return self.prompts.count_tokens(request, tools)
+        return self.prompts.count_tokens(request, tools, model.context_length)
 
     def _sampling(self, request: Request, model: ModelInfo, prompt_tokens: int) -> Sampling:
         room = model.context_length - prompt_tokens

@@ -3,17 +3,20 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+
+import pydantic_core
 
 from gateway.errors import RequestError
 from gateway.prompt.adapt import Adapter
 from gateway.prompt.history import template_messages
+from gateway.prompt.limits import Limits
 from gateway.prompt.template import ChatTemplate
 from gateway.prompt.tokenizer import Tokenizer
 from gateway.prompt.wording import write_answer_format, write_definitions
 from gateway.request import Request, Tool
 from parsers.json_spelling import Json
 
-_ALWAYS_COUNTED_CHARACTERS = 1_000_000
 _ENDING_TOKENS = 64
 _THINK_TAGS = ("<think>", "</think>")
 
@@ -25,44 +28,37 @@ class PromptBuilder:
     adapter: Adapter
 
     def build(self, request: Request, tools: Sequence[Tool], context_length: int) -> list[int]:
-        ids = rendered = self.render(request, tools)
-        if isinstance(rendered, str):
-            # Tokenizing is slow, so a text far beyond the context is refused on its beginning.
-            beginning = rendered[: max(_ALWAYS_COUNTED_CHARACTERS, 16 * context_length)]
-            ids = self.tokenizer.encode(beginning)
-            if len(beginning) < len(rendered):
-                if len(ids) > 2 * context_length:
-                    raise _too_long(context_length, f"more than {len(ids)}")
-                ids = self.tokenizer.encode(rendered)
-        if len(ids) >= context_length:
-            raise _too_long(context_length, str(len(ids)))
-        assert isinstance(ids, list)
-        return ids
+        limits = Limits(context_length)
+        rendered = limits.in_time(partial(self._render, request, tools, limits))
+        return limits.encode(self.tokenizer, rendered)
 
-    def count_tokens(self, request: Request, tools: Sequence[Tool]) -> int:
-        rendered = self.render(request, tools)
-        return len(self.tokenizer.encode(rendered) if isinstance(rendered, str) else rendered)
+    def count_tokens(self, request: Request, tools: Sequence[Tool], context_length: int) -> int:
+        limits = Limits(context_length)
+        rendered = limits.in_time(partial(self._render, request, tools, limits))
+        return limits.count(self.tokenizer, rendered)
 
     def ending_of(self, ids: Sequence[int]) -> str:
         """Enough of a prompt's end to hold what the template adds for the model's turn."""
         return self.tokenizer.text_of(ids[-_ENDING_TOKENS:])
 
-    def render(self, request: Request, tools: Sequence[Tool]) -> str | list[int]:
+    def _render(self, request: Request, tools: Sequence[Tool], limits: Limits) -> str | list[int]:
         if tools and self.adapter.habits.lists_tools:
             # Some templates fail on schemas that they do not expect, such as a list of types.
             with suppress(RequestError):
-                return self._render(request, tools, is_listing_ours=False)
-        return self._render(request, tools, is_listing_ours=True)
+                return self._render_as(request, tools, limits, is_listing_ours=False)
+        return self._render_as(request, tools, limits, is_listing_ours=True)
 
-    def _render(
-        self, request: Request, tools: Sequence[Tool], *, is_listing_ours: bool
+    def _render_as(
+        self, request: Request, tools: Sequence[Tool], limits: Limits, *, is_listing_ours: bool
     ) -> str | list[int]:
         format, plain = self.adapter.format, self.tokenizer.as_plain_text
         messages = template_messages(request.messages, format.history_id)
         functions = [function_definition(tool) for tool in tools]
         kwargs = dict(request.template_kwargs)
         answer = request.answer_format.schema if request.answer_format else None
-        if self.tokenizer.spells_control_token([messages, functions, kwargs, answer]):
+        given = pydantic_core.to_json([messages, functions, kwargs, answer])
+        limits.check_size(len(given))
+        if self.tokenizer.spells_control_token(given):
             messages = [self._plain_message(message) for message in messages]
             functions, kwargs, answer = plain([functions, kwargs, answer])
         messages = self.adapter.adapt(messages)
@@ -88,12 +84,3 @@ class PromptBuilder:
 
 def function_definition(tool: Tool) -> Json:
     return {"name": tool.name, "description": tool.description, "parameters": tool.schema}
-
-
-def _too_long(context_length: int, count: str) -> RequestError:
-    return RequestError(
-        f"This model's maximum context length is {context_length} tokens, but the messages and "
-        f"tools take {count} tokens and leave no room for an answer.",
-        param="messages",
-        code="context_length_exceeded",
-    )

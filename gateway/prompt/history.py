@@ -2,10 +2,12 @@
 
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 
 import pydantic_core
 
 from gateway.errors import RequestError
+from gateway.prompt.client_json import MAX_VALUES, has_too_many_values, with_whole_characters
 from gateway.prompt.wording import NO_RESULT
 from gateway.request import Message, PastCall
 from parsers.json_spelling import Json
@@ -18,6 +20,7 @@ def template_messages(messages: Sequence[Message], id_template: str = "") -> lis
     Most templates show no ids, so only their order pairs results with calls. Each call is
     therefore followed by exactly one result, wherever the client put it.
     """
+    _refuse_vast_arguments(messages)
     shaped: list[Json] = []
     results: list[Json] = []
     # A later turn's calls replace an earlier one's here, since some clients reuse ids.
@@ -51,6 +54,14 @@ def template_messages(messages: Sequence[Message], id_template: str = "") -> lis
     return shaped
 
 
+def _refuse_vast_arguments(messages: Sequence[Message]) -> None:
+    """They are strings in the body, whose own limit on values therefore misses them."""
+    texts = [call.arguments for message in messages for call in message.calls if not call.custom]
+    if sum(map(len, texts)) > MAX_VALUES and has_too_many_values(list(map(str.encode, texts))):
+        message = f"The arguments of earlier calls hold more than {MAX_VALUES:,} JSON values."
+        raise RequestError(message, param="messages", status=413)
+
+
 def _result_for(waiting: dict[str | None, deque[Json]], index: int, answer: Message) -> Json:
     """Calls of one turn that share an id are answered in order."""
     if not (results := waiting.get(answer.call_id)):
@@ -73,4 +84,6 @@ def _arguments(text: str) -> Json:
         value = pydantic_core.from_json(text.strip() or "{}")
     except ValueError:
         value = None
+        with suppress(ValueError):
+            value = pydantic_core.from_json(with_whole_characters(text.encode()))
     return value if isinstance(value, dict) else {"invalid_arguments": text}

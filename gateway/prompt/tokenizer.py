@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import Any
 
-import pydantic_core
 import xgrammar
 from tokenizers import pre_tokenizers
 
@@ -45,9 +44,9 @@ class Tokenizer:
             return [self.as_plain_text(item) for item in value]
         return value
 
-    def spells_control_token(self, value: Any) -> bool:
-        """One search, which spares nearly every request the walk of `as_plain_text`."""
-        return bool(self._control_in_json.search(pydantic_core.to_json(value).decode()))
+    def spells_control_token(self, document: bytes) -> bool:
+        """One search of JSON, which spares nearly every request the walk of `as_plain_text`."""
+        return bool(self._control_in_json.search(document.decode()))
 
     def token_bytes(self, token: int) -> bytes:
         # A model's output layer may be padded beyond its vocabulary.

@@ -9,6 +9,7 @@ from gateway.api.common.fields import (
     Content,
     Fields,
     GenerationBody,
+    Many,
     StopStrings,
     TokenLimit,
     ToolName,
@@ -58,7 +59,7 @@ class ChatMessage(TypedDict, total=False):
     refusal: str | None
     reasoning: str | None
     reasoning_content: str | None
-    tool_calls: list[ChatToolCall] | None
+    tool_calls: Many[ChatToolCall] | None
     tool_call_id: str | None
     function_call: CalledFunction | None
     # Declared only so that it can be refused.
@@ -114,13 +115,13 @@ ResponseFormat = Annotated[PlainAnswer | ChatSchemaAnswer, by_type(PlainAnswer, 
 
 
 class ChatBody(GenerationBody):
-    messages: list[ChatMessage] = Field(min_length=1)
-    tools: list[ChatTool] = Field(default_factory=list)
+    messages: Many[ChatMessage] = Field(min_length=1)
+    tools: Many[ChatTool] = Field(default_factory=list)
     tool_choice: Any = Field(
         default="auto", description='"auto", "required", "none", a named tool or `allowed_tools`.'
     )
     parallel_tool_calls: bool = True
-    functions: list[FunctionDefinition] = Field(default_factory=list)
+    functions: Many[FunctionDefinition] = Field(default_factory=list)
     function_call: Any = Field(default=None, description='"auto", "none" or {"name": ...}.')
     response_format: ResponseFormat | None = None
     stream_options: StreamOptions | None = None

@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from functools import reduce
 from operator import or_
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, TypeVar, cast, get_args
 
 from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
+    GetPydanticSchema,
     PlainValidator,
     TypeAdapter,
     model_validator,
@@ -20,10 +21,18 @@ from gateway.errors import RequestError
 from gateway.request import Tool
 from parsers.json_spelling import Json
 
+T = TypeVar("T")
+
+# Or a body of 250,000 faults would hold the interpreter for a second, to describe them all.
+FAIL_FAST = GetPydanticSchema(lambda kind, schema: cast(Any, {**schema(kind), "fail_fast": True}))
+Many = Annotated[list[T], FAIL_FAST]
 ToolName = Annotated[str, Field(min_length=1, max_length=256, pattern=r"^[^\x00-\x1f]*$")]
-StopStrings = Annotated[list[Annotated[str, Field(max_length=1024)]], Field(max_length=64)]
+StopStrings = Annotated[Many[Annotated[str, Field(max_length=1024)]], Field(max_length=64)]
 TokenLimit = Annotated[int, Field(ge=1)]
 TopLogprobs = Annotated[int, Field(ge=0, le=20)]
+LogitBias = Annotated[
+    dict[Annotated[int, Field(ge=0)], Annotated[float, Field(ge=-100, le=100)]], FAIL_FAST
+]
 # Checked by `text_of`, which spares a long history a model for each of its parts.
 Content = Annotated[Any, Field(description="A string, or a list of text parts.")]
 
@@ -59,9 +68,7 @@ class SamplingFields(Fields):
     presence_penalty: float | None = Field(default=None, ge=-2, le=2)
     frequency_penalty: float | None = Field(default=None, ge=-2, le=2)
     repetition_penalty: float | None = Field(default=None, gt=0)
-    logit_bias: (
-        dict[Annotated[int, Field(ge=0)], Annotated[float, Field(ge=-100, le=100)]] | None
-    ) = None
+    logit_bias: LogitBias | None = None
     seed: int | None = None
     ignore_eos: bool | None = None
     cache_salt: str | None = Field(default=None, min_length=1, max_length=1024)

@@ -2,7 +2,11 @@
 
 import asyncio
 import codecs
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
+from contextvars import copy_context
+from functools import partial
 from typing import TypeVar
 
 import pydantic
@@ -12,32 +16,41 @@ from starlette.requests import Request
 
 from gateway.api.common.capacity import Share
 from gateway.errors import RequestError
+from gateway.prompt.client_json import MAX_VALUES, has_too_many_values
 from parsers.json_spelling import Json
 
 MAX_BODY_BYTES = 32 * 2**20
-# A value can take three bytes in the body and a hundred once it is parsed.
-MAX_BODY_VALUES = 250_000
-# Reading a larger one would hold up other clients' streams for milliseconds.
-_LARGE_BODY_BYTES = 2**19
+# Work on a larger one would hold up other clients' streams for milliseconds.
+_LARGE_BYTES = 2**19
+# Parsing holds the interpreter, so these take turns: several at once would starve the event loop.
+_HUGE_BYTES = 2**21
+_HUGE_LANE = ThreadPoolExecutor(1, "huge-bodies")
 _REFERENCE = "#/components/schemas/{model}"
 
 
 Body = TypeVar("Body", bound=pydantic.BaseModel)
+T = TypeVar("T")
 
 
-async def read_body(request: Request, model: type[Body]) -> Body:
+async def read_body(request: Request, parse: Callable[[bytes], T]) -> T:
     # Browsers send other types across origins unasked, so any page could drive a local server.
     if request.headers.get("content-type", "").split(";")[0].strip().lower() != "application/json":
         raise RequestError("Send the header Content-Type: application/json.", status=415)
     body = await _receive_body(request)
-    if len(body) > _LARGE_BODY_BYTES:
-        return await asyncio.to_thread(parse_body, body, model)
-    return parse_body(body, model)
+    return await by_size(len(body), partial(parse, body))
+
+
+async def by_size(size: int, work: Callable[[], T]) -> T:
+    """Do work whose cost follows a size in bytes, off the event loop if that is large."""
+    if size <= _LARGE_BYTES:
+        return work()
+    lane = _HUGE_LANE if size > _HUGE_BYTES else None
+    return await asyncio.get_running_loop().run_in_executor(lane, copy_context().run, work)
 
 
 def parse_body(body: bytes, model: type[Body]) -> Body:
-    if has_too_many_values(body):
-        raise RequestError(f"The body holds more than {MAX_BODY_VALUES:,} JSON values.", status=413)
+    if has_too_many_values([body]):
+        raise RequestError(f"The body holds more than {MAX_VALUES:,} JSON values.", status=413)
     try:
         data = pydantic_core.from_json(body.removeprefix(codecs.BOM_UTF8), allow_inf_nan=False)
     except ValueError as error:
@@ -64,21 +77,6 @@ async def _receive_body(request: Request) -> bytes:
             share.take(body_bytes=len(chunk))
             chunks.append(chunk)
     raise RequestError(f"The body is larger than {MAX_BODY_BYTES >> 20} MiB.", status=413)
-
-
-def has_too_many_values(body: bytes) -> bool:
-    """Judged without parsing: outside strings, a comma or an opening bracket leads each value."""
-    if len(body) <= MAX_BODY_VALUES or _leading_marks(body) <= MAX_BODY_VALUES:
-        return False
-    unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
-    # At most, each value is a string under a key.
-    if unescaped.count(b'"') > 4 * MAX_BODY_VALUES:
-        return True
-    return _leading_marks(b"".join(unescaped.split(b'"')[::2])) > MAX_BODY_VALUES
-
-
-def _leading_marks(text: bytes) -> int:
-    return sum(map(text.count, (b",", b"[", b"{")))
 
 
 def takes(body: type[pydantic.BaseModel]) -> Json:

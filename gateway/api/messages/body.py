@@ -9,6 +9,7 @@ from gateway.api.common.fields import (
     Fields,
     GenerationBody,
     JsonSchema,
+    Many,
     OtherType,
     StopStrings,
     TokenLimit,
@@ -53,7 +54,7 @@ Block = Annotated[
 
 class MessageParam(BaseModel):
     role: Literal["user", "assistant", "system"]
-    content: Annotated[str | list[Block], or_text(list[Block])]
+    content: Annotated[str | list[Block], or_text(Many[Block])]
     # Declared only so that they can be refused.
     clear_at: Literal["never"] | None = None
     output_config: object = None
@@ -64,7 +65,7 @@ class ClientTool(Fields):
     name: ToolName
     description: str = ""
     input_schema: JsonSchema
-    input_examples: list[Json] | None = None
+    input_examples: Many[Json] | None = None
     strict: bool = False
 
 
@@ -96,10 +97,10 @@ class Thread(Fields):
 
 
 class MessagesBody(GenerationBody):
-    messages: list[MessageParam] = Field(min_length=1)
+    messages: Many[MessageParam] = Field(min_length=1)
     system: Content = None
     max_tokens: TokenLimit | None = None
-    tools: list[Annotated[ClientTool | OtherType, by_type(ClientTool, other=OtherType)]] = Field(
+    tools: Many[Annotated[ClientTool | OtherType, by_type(ClientTool, other=OtherType)]] = Field(
         default_factory=list
     )
     tool_choice: ToolChoiceParam = Field(default_factory=ToolChoiceParam)

@@ -7,13 +7,14 @@ from fastapi import APIRouter, Request, Response
 
 from gateway.api.common.errors import ANTHROPIC_ERRORS
 from gateway.api.common.exchange import Exchange, Reply, presented_key
-from gateway.api.common.read_body import read_body, takes
+from gateway.api.common.read_body import parse_body, read_body, takes
 from gateway.api.common.unsupported import report_ignored
 from gateway.api.messages.body import MessagesBody
 from gateway.api.messages.reply import MessageReply
 from gateway.api.messages.request import ignored, refuse_prefill, to_request
 from gateway.api.models import served_name
 from gateway.pipeline import Pipeline
+from gateway.request import Request as OurRequest
 from parsers.json_spelling import Json
 
 
@@ -21,9 +22,12 @@ def message_routes(pipeline: Pipeline, model_names: Sequence[str]) -> APIRouter:
     router = APIRouter()
     report = partial(pipeline.metrics.count_request, "messages")
 
+    def read(data: bytes) -> tuple[MessagesBody, OurRequest]:
+        body = parse_body(data, MessagesBody)
+        return body, to_request(body, served_name(body.model, model_names))
+
     async def begin(http: Request) -> Reply:
-        body = await read_body(http, MessagesBody)
-        request = to_request(body, served_name(body.model, model_names))
+        body, request = await read_body(http, read)
         refuse_prefill(body)
         reply = MessageReply(body, request.model)
         write = reply.streamed if body.stream else reply.whole
@@ -36,8 +40,8 @@ def message_routes(pipeline: Pipeline, model_names: Sequence[str]) -> APIRouter:
 
     @router.post("/v1/messages/count_tokens", openapi_extra=takes(MessagesBody))
     async def count_tokens(http: Request, response: Response) -> Json:
-        body = await read_body(http, MessagesBody)
-        count = await pipeline.count_tokens(to_request(body, served_name(body.model, model_names)))
+        body, request = await read_body(http, read)
+        count = await pipeline.count_tokens(request)
         response.raw_headers += report_ignored(ignored(body))
         return {"input_tokens": count}
 

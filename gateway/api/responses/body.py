@@ -5,9 +5,11 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import BaseModel, BeforeValidator, Field
 
 from gateway.api.common.fields import (
+    FAIL_FAST,
     Content,
     Fields,
     GenerationBody,
+    Many,
     OtherType,
     TokenLimit,
     ToolName,
@@ -27,6 +29,7 @@ from gateway.request import Tool
 Metadata = Annotated[
     dict[Annotated[str, Field(max_length=64)], Annotated[str, Field(max_length=512)]],
     Field(max_length=16),
+    FAIL_FAST,
 ]
 
 
@@ -54,7 +57,7 @@ class Namespace(Fields):
     type: Literal["namespace"]
     name: ToolName
     description: str = ""
-    tools: list[Annotated[FunctionTool | CustomTool, by_type(FunctionTool, CustomTool)]]
+    tools: Many[Annotated[FunctionTool | CustomTool, by_type(FunctionTool, CustomTool)]]
 
 
 AnyTool = Annotated[
@@ -99,7 +102,7 @@ class ReasoningItem(BaseModel):
 
 class ToolsItem(BaseModel):
     type: Literal["additional_tools"]
-    tools: list[AnyTool]
+    tools: Many[AnyTool]
 
 
 class ItemReference(BaseModel):
@@ -141,12 +144,12 @@ def _text_as_items(input: object) -> object:
 
 class ResponsesBody(GenerationBody):
     input: Annotated[
-        list[Item], BeforeValidator(_text_as_items, json_schema_input_type=str | list[Item])
+        Many[Item], BeforeValidator(_text_as_items, json_schema_input_type=str | list[Item])
     ] = Field(default_factory=list)
     instructions: str | None = None
     previous_response_id: str | None = None
     store: bool = True
-    tools: list[AnyTool] = Field(default_factory=list)
+    tools: Many[AnyTool] = Field(default_factory=list)
     tool_choice: Any = Field(
         default="auto", description='"auto", "required", "none", a named tool or `allowed_tools`.'
     )
@@ -154,7 +157,7 @@ class ResponsesBody(GenerationBody):
     text: TextOptions = Field(default_factory=TextOptions)
     reasoning: ReasoningOptions = Field(default_factory=ReasoningOptions)
     max_output_tokens: TokenLimit | None = None
-    include: list[str] = Field(default_factory=list)
+    include: Many[str] = Field(default_factory=list)
     top_logprobs: TopLogprobs = 0
     metadata: Metadata = Field(default_factory=dict)
     truncation: Literal["auto", "disabled"] = "disabled"

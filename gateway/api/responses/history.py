@@ -1,18 +1,19 @@
 """What one request reads from the store and adds to it."""
 
-import asyncio
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TypeVar
 
 from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 
-from gateway.api.common.read_body import MAX_BODY_BYTES, MAX_BODY_VALUES, has_too_many_values
+from gateway.api.common.read_body import MAX_BODY_BYTES, by_size
 from gateway.api.responses.body import Item, ItemReference, ResponsesBody
 from gateway.api.responses.ids import response_of
 from gateway.errors import RequestError
+from gateway.prompt.client_json import MAX_VALUES, has_too_many_values
 from gateway.store.failures import Cause, StoreFailure
 from gateway.store.protocol import Record
 from gateway.store.responses import StoredResponses, not_found
@@ -22,8 +23,6 @@ logger = logging.getLogger(__name__)
 
 _ITEMS = TypeAdapter(list[Item])
 _LOGPROBS = {"__all__": {"content": {"__all__": {"logprobs"}}}}
-# Parsing more would hold up other clients' streams for milliseconds.
-_LARGE_BYTES = 2**19
 
 T = TypeVar("T")
 
@@ -33,6 +32,7 @@ class StoredHistory:
     store: StoredResponses
     key: str
     body: ResponsesBody
+    recalled_bytes: int = field(default=0, init=False)
     _conversation: str | None = field(default=None, init=False)
 
     @property
@@ -46,6 +46,7 @@ class StoredHistory:
             return []
         try:
             self._conversation, turns = await self.store.history(self.key, previous, MAX_BODY_BYTES)
+            self.recalled_bytes = sum(map(len, turns))
             return await parse_stored(_items_of, *turns)
         except RequestError as error:
             if error.status < 500:
@@ -83,9 +84,7 @@ class StoredHistory:
 async def parse_stored(parse: Callable[..., T], *documents: bytes) -> T:
     """SQLite has no checksums, so damage within a response's text shows only here."""
     try:
-        if sum(map(len, documents)) > _LARGE_BYTES:
-            return await asyncio.to_thread(parse, *documents)
-        return parse(*documents)
+        return await by_size(sum(map(len, documents)), partial(parse, *documents))
     except (KeyError, TypeError, ValueError) as error:
         logger.error("The store holds a response that is corrupt")
         raise StoreFailure(Cause.CORRUPT) from error
@@ -93,8 +92,8 @@ async def parse_stored(parse: Callable[..., T], *documents: bytes) -> T:
 
 def _items_of(*turns: bytes) -> list[Item]:
     # Or a chain of legal bodies would add up to one that takes gigabytes once it is parsed.
-    if has_too_many_values(b"".join(turns)):
-        message = f"The conversation holds more than {MAX_BODY_VALUES:,} JSON values."
+    if has_too_many_values(turns):
+        message = f"The conversation holds more than {MAX_VALUES:,} JSON values."
         raise RequestError(message, status=413)
     return [item for turn in turns for item in _ITEMS.validate_python(from_json(turn))]
 

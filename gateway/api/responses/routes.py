@@ -8,7 +8,7 @@ from pydantic_core import from_json
 
 from gateway.api.common.errors import OPENAI_ERRORS, ErrorShape
 from gateway.api.common.exchange import Exchange, Reply, presented_key
-from gateway.api.common.read_body import read_body, takes
+from gateway.api.common.read_body import by_size, parse_body, read_body, takes
 from gateway.api.common.unsupported import report_ignored, unsupported
 from gateway.api.models import served_name
 from gateway.api.responses.body import ResponsesBody
@@ -27,10 +27,12 @@ def response_routes(
     report = partial(pipeline.metrics.count_request, "responses")
 
     async def read(http: Request) -> tuple[StoredHistory, Translation]:
-        body = await read_body(http, ResponsesBody)
+        body = await read_body(http, partial(parse_body, model=ResponsesBody))
         model = served_name(body.model, model_names)
         history = StoredHistory(store, presented_key(http.headers), body)
-        return history, translate(body, await history.recall(), model)
+        earlier = await history.recall()
+        size = http.state.share.body_bytes + history.recalled_bytes
+        return history, await by_size(size, partial(translate, body, earlier, model))
 
     @router.post("/v1/responses", openapi_extra=takes(ResponsesBody))
     async def create_response() -> Response:

@@ -67,7 +67,7 @@ def test_the_longest_prompt_is_served_and_a_longer_one_gets_both_counts(serve):
     spare = 2048 - gateway.post(messages=[user("")]).json()["usage"]["prompt_tokens"]
     longest = gateway.post(messages=[user(" a" * (spare - 1))]).json()
     assert longest["usage"]["total_tokens"] == 2048
-    for words, count in [(spare, "2048"), (spare + 50, "2098"), (5_000_000, "more than")]:
+    for words, count in [(spare, "2048"), (spare + 50, "2098"), (5_000_000, "about")]:
         error = gateway.post(messages=[user(" a" * words)]).json()["error"]
         assert error["code"] == "context_length_exceeded"
         assert f"is 2048 tokens, but the messages and tools take {count}" in error["message"]

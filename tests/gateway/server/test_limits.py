@@ -3,8 +3,9 @@ import socket
 
 import pytest
 
-from gateway.api.common.read_body import MAX_BODY_BYTES, MAX_BODY_VALUES
+from gateway.api.common.read_body import MAX_BODY_BYTES
 from gateway.errors import RequestError
+from gateway.prompt.client_json import MAX_VALUES
 from tests.serving import CHAT, CHAT_HEAD, HI, endless, last_event, raw_request
 from tests.support import metric, wait_until
 
@@ -64,11 +65,11 @@ def test_a_large_body_is_refused_unread_or_as_it_arrives(guarded):
 @pytest.mark.parametrize(
     ("filler", "status"),
     [
-        ([[]] * MAX_BODY_VALUES, 413),
-        ([""] * 3 * MAX_BODY_VALUES, 413),
-        (["\\", *[0] * MAX_BODY_VALUES], 413),
-        ([0] * (MAX_BODY_VALUES - 10), 200),
-        ('\\",[{' * 5 * MAX_BODY_VALUES, 200),
+        ([[]] * MAX_VALUES, 413),
+        ([""] * 3 * MAX_VALUES, 413),
+        (["\\", *[0] * MAX_VALUES], 413),
+        ([0] * (MAX_VALUES - 10), 200),
+        ('\\",[{' * 5 * MAX_VALUES, 200),
     ],
     ids=["lists", "strings", "after-a-backslash", "just-under", "inside-a-string"],
 )
