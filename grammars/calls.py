@@ -10,6 +10,7 @@ from grammars.characters import bracketed
 from grammars.markup import marker
 from grammars.rules import EMPTY, Rules, literal, optional
 from parsers.description import (
+    LONGEST_ADDRESS,
     NAME_CHARACTERS,
     JsonHead,
     NameHead,
@@ -22,6 +23,8 @@ from parsers.writer import call_frame, spelled_name
 # Each character that is banned from other names takes a millisecond to compile. So of many listed
 # names, only the ends are banned.
 _BANNED_CHARACTERS, _SHORTEST_BAN = 250, 5
+
+_MOST_MARKS = 4
 
 _QUOTE = literal('"')
 _NOT_IN_NAMES = [c for c in map(chr, range(1, 128)) if c not in NAME_CHARACTERS]
@@ -63,14 +66,16 @@ class Calls:
         if others:
             names[rules.either(self._other_names())] = others
         self._named = rules.either(f"{n} {self._after_name} {rule}" for n, rule in names.items())
+        # Amid text, framing is text.
+        self._framing = "" if amid_text else self._any_framing()
         # Amid text, a call with a marker of its own is found like the first, and needs no rule.
         is_found_anew = amid_text and spelling.call.open and not spelling.section.open
         self._tail = rules.add(self._after_arguments(repeats=not single and not is_found_anew))
 
     def whole(self, written: str = "") -> str:
         """One or more calls, less the start of their opening that is `written`."""
-        opening = self._opening(written)
-        return self._rules.add(f"{opening} {self._before_name()} {self._named} {self._tail}")
+        opening = f"{self._framing} {self._opening(written)}".lstrip()
+        return self._rules.add(f"{opening} {self._before_name()} {self.from_name()}")
 
     def from_name(self) -> str:
         return f"{self._named} {self._tail}"
@@ -107,6 +112,17 @@ class Calls:
             ),
         ]
 
+    def _any_framing(self) -> str:
+        rules, framing = self._rules, self._spelling.framing
+        if not framing:
+            return ""
+        marks = f"{rules.add(f'{rules.words(framing.marks)} {rules.gap()}')}{{0,{_MOST_MARKS}}}"
+        if not (address := framing.address):
+            return rules.add(marks)
+        name = rules.regex(f"[A-Za-z0-9_./:-]{{1,{LONGEST_ADDRESS}}}")
+        named = f"{marker(rules, address.open)} {name} {marker(rules, address.close)}"
+        return rules.add(f"{marks} {optional(named)}")
+
     def _opening(self, written: str = "") -> str:
         spelling = self._spelling
         if written or spelling.only_at_start:
@@ -135,7 +151,7 @@ class Calls:
         parts = [f"{literal(id.label)} {rules.regex(id.pattern)}"] if id else []
         if head.fillers:
             parts.append(rules.words(head.fillers))
-        parts.append(marker(rules, head.end))
+        parts.append(marker(rules, head.end + (" " if head.fillers else "")))
         if isinstance(self._spelling.arguments, PythonArguments):
             parts.append('"("')
         return " ".join(filter(None, parts))
@@ -155,7 +171,15 @@ class Calls:
             opening = (
                 marker(rules, spelling.call.open) if spelling.section.open else self._opening()
             )
-            call = f"{separator} {opening} {self._before_name()} {self._named} {closing}"
+            between = "" if spelling.section.open else self._framing
+            if spelling.call.open.startswith(" "):
+                between += rules.gap()
+            call = f"{separator} {between} {opening} {self._before_name()} {self._named} {closing}"
             more = f"{rules.add(call)}*"
         ending = f"{marker(rules, spelling.section.close)} {optional(marker(rules, spelling.stop))}"
+        if self._framing and spelling.framing:
+            if repeats and spelling.section.open:
+                call = f"{self._framing} {self._opening()} {self._before_name()} {self._named}"
+                ending += f" {rules.add(f'{call} {closing} {more} {ending}')}*"
+            ending += f" {optional(rules.words(spelling.framing.marks))}"
         return f"{closing} {more} {ending}".strip() or EMPTY

@@ -2,7 +2,7 @@
 
 import re
 
-from grammars.rules import Rules, literal
+from grammars.rules import Rules, literal, optional
 from parsers.description import words
 
 _OPENING, _CLOSING = ("[", "{", ","), ("]", "}")
@@ -22,7 +22,8 @@ def marker(rules: Rules, text: str, written: str = "") -> str:
         if is_bracketed or re.search(r"[^ ]" if is_inside and before != ":" else r"\s", space):
             parts.append(rules.gap())
         elif space:
-            parts.append(literal(space))
+            # Some tokenizers put one after each special token, which their templates do not show.
+            parts.append(optional(literal(space)) if before.endswith("|>") else literal(space))
         if word:
             parts.append(literal(word))
         before = word

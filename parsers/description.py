@@ -13,17 +13,26 @@ import string
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 
+from parsers.markers import shared_length
+
 # What a model may make up a tool's name of. A name with other characters has to be listed.
 NAME_CHARACTERS = string.ascii_letters + string.digits + "_.-/"
+LONGEST_ADDRESS = 128
 
-_TAG = r"<[^<>\s]+>|\[[A-Z_]+\]"
-_WORD = re.compile(rf"{_TAG}|[\[\]{{}},:]|\S[^\s<\[\]{{}},:]*")
+# Tags that are built of several tokens, and mean something only as a whole.
+_COMPOUND = r"\]<\]minimax\[>\[</?\w*>?|<\|(?:open|close)\|>\w+(?:<\|sep\|>)?|</?｜DSML｜ \w+>?"
+_TAG = rf"{_COMPOUND}|<[^<>\s]+>|\[[A-Z_]+\]"
+_WORD = re.compile(rf"{_TAG}|<\w+:\w+|[\[\]{{}},:]|\S[^\s<\[\]{{}},:]*")
 
 
 @cache
 def words(marker: str) -> tuple[str, ...]:
     """A marker's tags, brackets and other runs of text."""
     return tuple(_WORD.findall(marker))
+
+
+def tags(text: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(re.findall(_TAG, text)))
 
 
 @dataclass(frozen=True)
@@ -84,7 +93,8 @@ class TaggedArguments:
     """`key.open a key.close padding x padding close after`, once for each argument.
 
     A string is written as it is and anything else as JSON, so only the schema tells them apart,
-    unless the format marks JSON values with a `json_key_close` of their own.
+    unless the format marks JSON values with a `json_key_close` of their own. In that, `{type}`
+    stands for the value's type.
     """
 
     key: Wrapper
@@ -92,9 +102,43 @@ class TaggedArguments:
     padding: str = ""
     after: str = ""
     json_key_close: str = ""
+    # What a string stands in if it has a line break, `<` or `&`.
+    verbatim: Wrapper | None = None
+
+    @cached_property
+    def json_key_closes(self) -> tuple[str, ...]:
+        types = ("number", "integer", "boolean", "null", "array", "object")
+        closes = (self.json_key_close.format(type=type) for type in types)
+        return tuple(filter(None, dict.fromkeys(closes)))
+
+
+@dataclass(frozen=True)
+class ElementArguments(TaggedArguments):
+    """Tagged all the way down. `close` repeats the `{key}`, and an array's keys are all `item`."""
+
+    item: str = "item"
+
+    @cached_property
+    def closing(self) -> Wrapper:
+        before, _, after = self.close.partition("{key}")
+        return Wrapper(before, after)
+
+    @cached_property
+    def tag_start(self) -> str:
+        """What opening and closing tags both begin with, and no text can hold."""
+        return self.close[: shared_length(self.close, self.key.open)]
 
 
 ArgumentSyntax = JsonArguments | PythonArguments | GemmaArguments | TaggedArguments
+
+
+@dataclass(frozen=True)
+class Framing:
+    """For a turn of several messages: what may stand before, between and after calls."""
+
+    marks: tuple[str, ...]
+    # What surrounds the name of a message's recipient. A call has the name again, and that counts.
+    address: Wrapper | None = None
 
 
 @dataclass(frozen=True)
@@ -112,6 +156,7 @@ class Spelling:
     only_at_start: bool = False
     # Set this where the first word is too little to tell a call by.
     long_opener: str = ""
+    framing: Framing | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.head, JsonHead) and not isinstance(self.arguments, JsonArguments):
@@ -162,9 +207,15 @@ class Format:
     thinking: Thinking | None = None
     # Markup that is left out of the answer, from `open` to `close`.
     hidden: tuple[Wrapper, ...] = ()
+    # The same within a sentence, where the whitespace around it is text.
+    citations: tuple[Wrapper, ...] = ()
     single_call: bool = False
     # What the template needs the ids of past calls to look like, from `name` and `index`.
     history_id: str = ""
+    # Other formats' names that also mean this one, where the template writes it.
+    variant_of: tuple[str, ...] = ()
+    # Text that only this family's templates have, for those that show neither calls nor markers.
+    signs: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if len({spelling.arguments for spelling in self.spellings}) != 1:
@@ -173,7 +224,7 @@ class Format:
     @cached_property
     def markup(self) -> str:
         """Every tag in the description, to tell which of a tokenizer's tokens are markup."""
-        return " ".join(re.findall(_TAG, repr(self)))
+        return " ".join(tags(repr(self)))
 
     @cached_property
     def openers(self) -> tuple[str, ...]:

@@ -1,16 +1,16 @@
-"""Recognising known formats from the way a chat template spells a call."""
+"""Recognising known formats from the way a chat template spells a call, or from its markers."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from parsers.description import Format, JsonHead, Spelling, Thinking, words
+from parsers.description import Format, JsonHead, Spelling, Thinking, tags, words
 from parsers.events import Call, CallFailed, Text
 from parsers.markers import dense
 from parsers.reader import Reader
 from parsers.shapes import ANY_OBJECT
 from parsers.thinking import NO_THINKING, THINKING
-from parsers.writer import write_calls
+from parsers.writer import call_frame, write_arguments, write_calls
 
 
 @dataclass(frozen=True)
@@ -24,15 +24,60 @@ class Sample:
 
 def detect_format(candidates: Iterable[tuple[Format, Sample]]) -> Format | None:
     """The format that reads its sample back best, with the spelling that did so put first."""
-    matches = [
+    return _best(
         (rank, format, spelling)
         for format, sample in candidates
         for spelling in format.spellings
         for rank in _ranks(sample, format, spelling)
-    ]
-    if not matches:
+    )
+
+
+def recognise_format(
+    formats: Iterable[Format], call: Call, turns: Collection[str], markup: str, tokens: str
+) -> Format | None:
+    """For a template that damages past calls or leaves them out.
+
+    `turns` has what it made of the call, from the start of the assistant's text. Where there are
+    any, the call should open as the format's do, since a known tag may surround an unknown syntax.
+    Otherwise the markers must all be in its `markup`, or else among the tokenizer's `tokens`.
+    """
+    return _best(
+        ((*rank, format.spellings.index(spelling)), format, spelling)
+        for format in formats
+        for spelling in format.spellings
+        if any(rank := _likeness(format, spelling, call, turns, markup, tokens))
+    )
+
+
+def _likeness(
+    format: Format, spelling: Spelling, call: Call, turns: Collection[str], markup: str, tokens: str
+) -> tuple[int, ...]:
+    """Lower is better, and all zeros are no likeness."""
+    has_sign = any(sign in markup for sign in format.signs)
+    if turns:
+        key = next(iter(json.loads(call.arguments)))
+        before_id = replace(spelling, id=spelling.id and replace(spelling.id, template="\0"))
+        opening = spelling.section.open + call_frame(before_id, call.name).open
+        opening += write_arguments(spelling.arguments, call.arguments).partition(key)[0]
+        opening = dense(opening.partition("\0")[0] if call.name in opening else opening)
+        if spelling.only_at_start and isinstance(spelling.head, JsonHead):
+            return ()
+        finds = str.startswith if spelling.only_at_start else str.__contains__
+        if any(finds(dense(turn), opening) for turn in turns):
+            return -len(opening), -has_sign
+        if any(spelling.opener in turn for turn in turns):
+            return ()
+        tokens = ""
+    markers = {spelling.opener, *tags(write_calls(spelling, [call]))}
+    if spelling.only_at_start or not (has_sign or all(m in markup + tokens for m in markers)):
+        return ()
+    return 0, -has_sign, -sum(marker in markup for marker in markers), -len(markers)
+
+
+def _best(matches: Iterable[tuple[tuple[int, ...], Format, Spelling]]) -> Format | None:
+    if not (best := min(matches, key=lambda match: match[0], default=None)):
         return None
-    _, format, spelling = min(matches, key=lambda match: match[0])
+    _, format, spelling = best
     return replace(format, spellings=(spelling, *(s for s in format.spellings if s != spelling)))
 
 

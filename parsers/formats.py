@@ -7,6 +7,7 @@ from parsers import thinking
 from parsers.description import (
     CallId,
     Format,
+    Framing,
     GemmaArguments,
     JsonHead,
     NameHead,
@@ -47,7 +48,8 @@ PLAIN_JSON = Format(("json",), (_BARE_ARRAY,))
 # Calls as JSON objects.
 
 HERMES = _built_in(
-    "hermes granite4", Spelling(call=Wrapper("<tool_call>\n", "\n</tool_call>"), separator="\n")
+    "hermes granite4 qwen3_json ernie45 ripple",
+    Spelling(call=Wrapper("<tool_call>\n", "\n</tool_call>"), separator="\n"),
 )
 
 _built_in(
@@ -64,6 +66,21 @@ _built_in(
         call=Wrapper("<|action_start|><|plugin|>\n", "<|action_end|>"),
         head=_PARAMETERS_HEAD,
     ),
+)
+
+
+_built_in("minimax", Spelling(Wrapper("<tool_calls>\n", "\n</tool_calls>"), separator="\n"))
+
+_built_in(
+    "inkling",
+    Spelling(
+        call=Wrapper("<|content_invoke_tool_json|>"),
+        separator="<|end_message|><|message_model|>",
+        head=JsonHead(argument_keys=("args",)),
+        stop="<|end_message|>",
+        framing=Framing(("<|end_message|>", "<|message_model|>", "<|content_text|>"), Wrapper()),
+    ),
+    thinking=thinking.INKLING,
 )
 
 _GIGACHAT_ROLE = "<|message_sep|>\n\nfunction call<|role_sep|>"
@@ -102,7 +119,18 @@ _built_in(
     thinking=thinking.THINK,
 )
 
-_built_in("phi4_mini_json", replace(_array("functools"), long_opener="functools["))
+_built_in(
+    "phi4_mini_json", replace(_array("functools"), long_opener="functools["), signs=("<|/tool|>",)
+)
+
+
+_APRIEL_ID = CallId("id", "call{index}", "[0-9A-Za-z_-]{1,64}")
+_built_in(
+    "apriel",
+    replace(_array("<tool_calls>", "</tool_calls>"), id=_APRIEL_ID),
+    thinking=thinking.APRIEL,
+    history_id=_APRIEL_ID.template,
+)
 
 _COHERE = Spelling(
     section=Wrapper("<|START_ACTION|>[\n    ", "\n]<|END_ACTION|>"),
@@ -110,8 +138,9 @@ _COHERE = Spelling(
     head=JsonHead("tool_name", ("parameters",)),
     id=CallId("tool_call_id", before_name=True),
 )
-_built_in("cohere_command3", _COHERE, thinking=thinking.COHERE_3, history_id="{index}")
-_built_in("cohere_command4", _COHERE, thinking=thinking.COHERE_4, history_id="{index}")
+_COHERE_TRAITS = {"history_id": "{index}", "citations": (Wrapper("<co>"), Wrapper("</co:", ">"))}
+_built_in("cohere_command3", _COHERE, thinking=thinking.COHERE_3, **_COHERE_TRAITS)
+_built_in("cohere_command4", _COHERE, thinking=thinking.COHERE_4, **_COHERE_TRAITS)
 
 # A name, then JSON.
 
@@ -166,6 +195,24 @@ _built_in(
     history_id="functions.{name}:{index}",
 )
 
+_built_in("functionary", Spelling(call=Wrapper("<function=", "</function>"), head=NameHead(">")))
+
+
+def _plamo(part: str) -> Wrapper:
+    return Wrapper(f"<|plamo:begin_tool_{part}:plamo|>", f"<|plamo:end_tool_{part}:plamo|>")
+
+
+_REQUEST, _NAME, _ARGUMENTS = map(_plamo, ("request", "name", "arguments"))
+_built_in(
+    "plamo3",
+    Spelling(
+        section=_plamo("requests"),
+        call=Wrapper(_REQUEST.open + _NAME.open, _ARGUMENTS.close + _REQUEST.close),
+        head=NameHead(f"{_NAME.close}{_ARGUMENTS.open}<|plamo:constrain|>json<|plamo:msg|>"),
+    ),
+    thinking=thinking.PLAMO,
+)
+
 
 def _harmony(header: str, *fillers: str) -> Spelling:
     return Spelling(
@@ -193,40 +240,77 @@ _built_in(
     single_call=True,
 )
 
+# Harmony from a tokenizer that puts a space after each special token, and with parallel calls.
+_SPACED_TYPES = (" <|constrain|> json", " <|constrain|>  json", " json", "")
+_SPACED_CHANNELS = (f"<|channel|>{s}commentary{type}" for s in ("", " ") for type in _SPACED_TYPES)
+_built_in(
+    "llm_jp",
+    *(
+        replace(spelling, separator="<|end|><|start|> assistant")
+        for spelling in (
+            _harmony("<|channel|> commentary to=", *_SPACED_TYPES),
+            _harmony("<|channel|> analysis to=", *_SPACED_TYPES),
+            replace(_harmony(" to=", *_SPACED_CHANNELS), long_opener="to=functions."),
+        )
+    ),
+    thinking=thinking.LLM_JP,
+    hidden=(
+        Wrapper("<|channel|>", "<|message|>"),
+        Wrapper("<|start|>", "assistant"),
+        Wrapper("<|end|>"),
+    ),
+    variant_of=("openai",),
+)
+
 # A name, then tagged arguments.
 
-_QWEN = Spelling(
-    call=Wrapper("<tool_call>\n<function=", "</function>\n</tool_call>"),
-    separator="\n",
-    head=NameHead(">\n"),
-    arguments=TaggedArguments(Wrapper("<parameter=", ">"), "</parameter>", "\n", after="\n"),
-)
+
+def _qwen(tag: str, newline: str = "\n", padding: str = "") -> Spelling:
+    return Spelling(
+        call=Wrapper(f"<{tag}>{newline}<function=", f"</function>{newline}</{tag}>"),
+        separator=newline,
+        head=NameHead(f">{newline}"),
+        arguments=TaggedArguments(Wrapper("<parameter=", ">"), "</parameter>", padding, newline),
+    )
+
+
+_QWEN = _qwen("tool_call", padding="\n")
 _built_in(
-    "qwen3_xml qwen3_coder",
+    "qwen3_xml qwen3_coder qwen4 step3p5 step5 granite_toolcall_parser",
     _QWEN,
     replace(_QWEN, call=Wrapper("<function=", "</function>\n"), stop="</tool_call>"),
 )
 
-_SEED = replace(
-    _QWEN,
-    call=Wrapper("<seed:tool_call>\n<function=", "</function>\n</seed:tool_call>"),
-    arguments=TaggedArguments(Wrapper("<parameter=", ">"), "</parameter>", after="\n"),
-)
-_built_in("seed_oss", _SEED, thinking=thinking.SEED)
+_built_in("zaya zaya_xml", _qwen("zyphra_tool_call", padding="\n"))
+_built_in("seed_oss", _qwen("seed:tool_call"), thinking=thinking.SEED)
+_built_in("mimo", _qwen("tool_call", newline=""))
 
 
-def _glm(newline: str) -> Spelling:
-    key = Wrapper("<arg_key>", f"</arg_key>{newline}<arg_value>")
+def _glm(newline: str, tag: str = "{}") -> Spelling:
+    """`tag` makes a family's own tag of each of GLM's."""
+    call, key, value = map(tag.format, ("tool_call", "arg_key", "arg_value"))
     return Spelling(
-        call=Wrapper("<tool_call>", "</tool_call>"),
+        call=Wrapper(f"<{call}>", f"</{call}>"),
         separator=newline,
         head=NameHead(newline),
-        arguments=TaggedArguments(key, "</arg_value>", after=newline),
+        arguments=TaggedArguments(
+            Wrapper(f"<{key}>", f"</{key}>{newline}<{value}>"), f"</{value}>", after=newline
+        ),
     )
 
 
-_built_in("glm45", _glm("\n"))
-_built_in("glm47", _glm(""))
+def _glm_section(newline: str, tag: str, after_name: str = "") -> Spelling:
+    calls = tag.format("tool_calls")
+    section = Wrapper(f"<{calls}>{newline}", f"{newline}</{calls}>")
+    return replace(_glm(newline, tag), section=section, head=NameHead(after_name + newline))
+
+
+_built_in("glm45 ling3 poolside_v1", _glm("\n"))
+_built_in("glm47", _glm(""), variant_of=("ling3", "poolside_v1"))
+
+_HY = "{}:opensource"
+_built_in("hy_v3", _glm_section("\n", _HY, "<tool_sep:opensource>"), thinking=thinking.HY)
+_built_in("hy_v3_preview", _glm_section("\n", "{}", "<tool_sep>"), variant_of=("hy_v3",))
 
 
 def _invoke(section: str, prefix: str, string_flag: str = "", json_flag: str = "") -> Spelling:
@@ -244,16 +328,63 @@ def _invoke(section: str, prefix: str, string_flag: str = "", json_flag: str = "
     )
 
 
-_DSML = ("｜DSML｜", ' string="true"', ' string="false"')
+def _dsml(prefix: str, *sections: str) -> list[Spelling]:
+    wrapped = [_invoke(prefix + s, prefix, ' string="true"', ' string="false"') for s in sections]
+    # Models drop the section's opener, and may still write its closer.
+    return [*wrapped, replace(wrapped[0], section=Wrapper(), stop=wrapped[0].section.close)]
+
+
 _built_in("minimax_m2", _invoke("minimax:tool_call", ""))
-_built_in("deepseek_v32", _invoke("｜DSML｜function_calls", *_DSML))
-_built_in("deepseek_v4", _invoke("｜DSML｜tool_calls", *_DSML))
+_built_in("dots", _invoke("dots_function_call", ""))
+_built_in("deepseek_v32", *_dsml("｜DSML｜", "function_calls", "tool_calls"))
+_built_in("deepseek_v4", *_dsml("｜DSML｜", "tool_calls", "function_calls"))
+_built_in("deepseek_v41", *_dsml("｜DSML｜ ", "calls"))
+
+_built_in(
+    "step3",
+    replace(
+        _invoke("", "steptml:"),
+        section=Wrapper("<｜tool_calls_begin｜>\n", "\n<｜tool_calls_end｜>"),
+        call=Wrapper(
+            '<｜tool_call_begin｜>function<｜tool_sep｜>\n<steptml:invoke name="',
+            "</steptml:invoke>\n<｜tool_call_end｜>",
+        ),
+    ),
+)
+
+_ATEM = replace(
+    _invoke("atem:function_calls", "atem:"),
+    framing=Framing(("<|eom|>", "<|start|>assistant"), address=Wrapper(" to=", "<|message|>")),
+)
+_built_in("muse musespark muse_glimmer", _ATEM, thinking=thinking.MUSE)
+
+_built_in(
+    "minicpm5",
+    Spelling(
+        call=Wrapper('<function name="', "</function>"),
+        separator="\n",
+        head=NameHead('">'),
+        arguments=TaggedArguments(
+            Wrapper('<param name="', '">'), "</param>", verbatim=Wrapper("<![CDATA[", "]]>")
+        ),
+        long_opener="<function name=",
+    ),
+)
 
 # A name, then literals.
 
 _built_in("pythonic", _BARE_PYTHON)
-_built_in("llama4_pythonic", _BARE_PYTHON, _python_list("<|python_start|>", "<|python_end|>"))
-_built_in("lfm2", _python_list("<|tool_call_start|>", "<|tool_call_end|>"))
+_built_in(
+    "llama4_pythonic",
+    _BARE_PYTHON,
+    _python_list("<|python_start|>", "<|python_end|>"),
+    signs=("<|header_start|>",),
+)
+_built_in(
+    "lfm2",
+    _python_list("<|tool_call_start|>", "<|tool_call_end|>"),
+    signs=("<|tool_list_start|>", "List of tools: ["),
+)
 
 _built_in(
     "olmo3",

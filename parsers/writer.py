@@ -6,6 +6,7 @@ from typing import Any
 
 from parsers.description import (
     ArgumentSyntax,
+    ElementArguments,
     GemmaArguments,
     JsonArguments,
     JsonHead,
@@ -16,6 +17,15 @@ from parsers.description import (
 )
 from parsers.events import Call
 from parsers.json_spelling import escaped, to_json
+
+_TYPES = {
+    int: "number",
+    float: "number",
+    bool: "boolean",
+    type(None): "null",
+    list: "array",
+    dict: "object",
+}
 
 
 def write_calls(spelling: Spelling, calls: Iterable[Call], first_index: int = 0) -> str:
@@ -63,6 +73,8 @@ def write_arguments(syntax: ArgumentSyntax, arguments: str) -> str:
             return f"({', '.join(f'{key}={_python(value)}' for key, value in values.items())})"
         case GemmaArguments(delimiter):
             return _gemma(values, delimiter)
+        case ElementArguments():
+            return _elements(syntax, values)
         case TaggedArguments():
             return "".join(_tagged(syntax, key, value) for key, value in values.items())
 
@@ -85,7 +97,22 @@ def _gemma(value: Any, delimiter: str) -> str:
 
 
 def _tagged(syntax: TaggedArguments, key: str, value: Any) -> str:
-    is_string = isinstance(value, str)
-    key_close = syntax.key.close if is_string else syntax.json_key_close or syntax.key.close
-    text = syntax.padding + (value if is_string else to_json(value)) + syntax.padding
+    key_close, text = syntax.key.close, str(value)
+    if not isinstance(value, str):
+        key_close = syntax.json_key_close.format(type=_TYPES[type(value)]) or key_close
+        text = to_json(value)
+    elif syntax.verbatim and any(character in value for character in "<&\n"):
+        text = syntax.verbatim.open + value + syntax.verbatim.close
+    text = syntax.padding + text + syntax.padding
     return syntax.key.open + key + key_close + text + syntax.close + syntax.after
+
+
+def _elements(syntax: ElementArguments, value: Any) -> str:
+    if not isinstance(value, dict | list):
+        return value if isinstance(value, str) else to_json(value)
+    children = value.items() if isinstance(value, dict) else ((syntax.item, v) for v in value)
+    opening, close = syntax.key, syntax.close
+    return "".join(
+        opening.open + key + opening.close + _elements(syntax, child) + close.format(key=key)
+        for key, child in children
+    )

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 
 from parsers.description import (
     NAME_CHARACTERS,
+    ElementArguments,
     GemmaArguments,
     JsonArguments,
     JsonHead,
@@ -15,6 +16,7 @@ from parsers.description import (
 )
 from parsers.events import Arguments, Call, CallStart, Event
 from parsers.reading.cursor import Cursor, Malformed, Reading
+from parsers.reading.element_arguments import ElementReader
 from parsers.reading.json_arguments import copy_open_arguments, parse, read_string
 from parsers.reading.literal_arguments import LiteralReader
 from parsers.reading.tagged_arguments import TaggedReader
@@ -118,6 +120,8 @@ class CallReader:
                 yield from LiteralReader(cursor, write).copy_open_arguments(shape)
             case GemmaArguments(delimiter):
                 yield from LiteralReader(cursor, write, delimiter).copy_open_arguments(shape)
+            case ElementArguments() as syntax:
+                yield from ElementReader(cursor, syntax, write).copy_open_arguments(spelling, shape)
             case TaggedArguments() as syntax:
                 yield from TaggedReader(cursor, syntax, spelling, shape).copy_open_arguments(write)
 

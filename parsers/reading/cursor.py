@@ -73,6 +73,11 @@ class Cursor:
             self._marked_earlier.clear()
         self.position = self._mark
 
+    def return_to(self, offset: int) -> None:
+        """Go to an offset that has been reached since the mark."""
+        self.rewind()
+        self.position = offset - self._dropped
+
     def take(self, end: int) -> str:
         taken, self.position = self.text[self.position : end], end
         return taken
@@ -120,6 +125,11 @@ class Cursor:
                 raise EndOfText
             else:
                 yield
+
+    def next_character(self) -> Reading[str]:
+        while self.position == len(self.text):
+            yield from self.wait()
+        return self.text[self.position]
 
     def sees(self, text: str) -> Reading[bool]:
         """Whether exactly this text comes next."""

@@ -1,12 +1,14 @@
 """Reading the calls that follow an opener, in whichever spelling fits."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Literal
 
-from parsers.description import Spelling, words
+from parsers.description import Spelling, Wrapper, words
 from parsers.events import Event
 from parsers.reading.call import CallReader
 from parsers.reading.cursor import Cursor, EndOfText, Malformed, Reading
+from parsers.reading.recovery import pass_call
 from parsers.shapes import Shape
 
 # Which names make a call, beside those offered. Without a marker, `{"name": ...` may be an answer.
@@ -33,21 +35,43 @@ class SectionReader:
         self._offered = offered
         self._emit = emit
         self._other_names = other_names
+        # The spelling that fitted for longest, and the offset at which its last call began.
+        self._last_call: tuple[Spelling, int] | None = None
 
     def read(self, spellings: Sequence[Spelling]) -> Reading[None]:
+        cursor, furthest, best = self._cursor, -1, None
         for spelling in spellings:
-            self._cursor.rewind()
+            cursor.rewind()
+            self._last_call = None
             try:
-                yield from self._cursor.expect(spelling.section.open)
+                yield from cursor.expect(spelling.section.open)
                 yield from self._read_call(spelling)
             except Malformed:
+                if self.committed or cursor.offset > furthest:
+                    furthest, best = cursor.offset, self._last_call
                 if self.committed or spelling is spellings[-1]:
+                    self._last_call = best
                     raise
             else:
                 yield from self._read_rest(spelling)
                 return
 
+    def pass_bad_call(self) -> Reading[Spelling | None]:
+        """After a fault, go on to the section's next call, and return the spelling of the rest."""
+        if not self._last_call or not self._last_call[0].section.close:
+            return None
+        cursor, (spelling, start), fault = self._cursor, self._last_call, self._cursor.offset
+        cursor.return_to(start)
+        try:
+            yield from pass_call(cursor, spelling)
+        except (Malformed, EndOfText):
+            cursor.return_to(fault)
+            return None
+        rest = Wrapper("", spelling.section.close)
+        return replace(spelling, section=rest, long_opener=spelling.opener)
+
     def _read_call(self, spelling: Spelling) -> Reading[None]:
+        self._last_call = (spelling, self._cursor.offset)
         is_sure = self.committed or not spelling.only_at_start or self._other_names == "all"
         any_name = is_sure and self._other_names != "none"
         call = CallReader(self._cursor, spelling, self._offered, self._emit, any_name=any_name)

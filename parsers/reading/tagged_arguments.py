@@ -11,12 +11,12 @@ A string has no escapes, and may be XML with the very tags that surround it. So 
 Where two of these apply, the call is `Ambiguous`, so that no guess is ever delivered.
 """
 
-from parsers.description import Spelling, TaggedArguments, words
+from parsers.description import NAME_CHARACTERS, Spelling, TaggedArguments, words
 from parsers.json_spelling import escaped
 from parsers.markers import dense
 from parsers.reading.cursor import Ambiguous, Cursor, EndOfText, Malformed, Reading, Write
 from parsers.reading.literal_arguments import LiteralReader, read_declared_key
-from parsers.reading.raw_text import TypedText, is_followed, run_without
+from parsers.reading.raw_text import TypedText, copy_raw, is_followed, run_without
 from parsers.shapes import ANY_STRING, ANYTHING, Object, Shape
 
 # Stands for a value that the markup says is JSON.
@@ -76,7 +76,7 @@ class TaggedReader:
         if not syntax.json_key_close:
             yield from cursor.expect(syntax.key.close)
             return key, None
-        closer = yield from cursor.choose((syntax.key.close, syntax.json_key_close))
+        closer = yield from cursor.choose((syntax.key.close, *syntax.json_key_closes))
         if closer is None:
             raise Malformed(f"expected {syntax.key.close}")
         return key, ANY_STRING if closer == syntax.key.close else _ANY_JSON
@@ -89,8 +89,14 @@ class TaggedReader:
             return
         if (yield from cursor.sees(syntax.padding)):
             cursor.position += len(syntax.padding)
-        text = TypedText(shape, write)
-        yield from self._copy_text(text.add)
+        if (verbatim := syntax.verbatim) and (yield from cursor.sees(verbatim.open)):
+            cursor.position += len(verbatim.open)
+            text = TypedText(ANY_STRING if shape.has_strings else shape, write)
+            yield from copy_raw(cursor, verbatim.close, [syntax.close], text.add)
+            yield from cursor.expect(syntax.close)
+        else:
+            text = TypedText(shape, write)
+            yield from self._copy_text(text.add)
         text.end()
 
     def _copy_text(self, write: Write) -> Reading[None]:
@@ -121,7 +127,9 @@ class TaggedReader:
             elif not (nested or shows_a_call) and (yield from self._sees_missing_key(syntax.after)):
                 self._has_lacked_a_closer = True
                 return
-            elif (yield from self._sees_missing_key("")):
+            elif (yield from self._sees_missing_key("")) or (
+                not syntax.after and (yield from self._sees_any_key())
+            ):
                 nested.append(True)
                 length = len(syntax.key.open)
             # Elsewhere than at the start of a line or after another tag, it is only mentioned.
@@ -148,7 +156,7 @@ class TaggedReader:
 
     def _missing_keys(self) -> list[str]:
         syntax = self._syntax
-        closes = filter(None, (syntax.key.close, syntax.json_key_close))
+        closes = (syntax.key.close, *syntax.json_key_closes)
         return [syntax.key.open + key + close for close in closes for key in self._missing]
 
     def _sees_missing_key(self, before: str) -> Reading[bool]:
@@ -157,6 +165,19 @@ class TaggedReader:
                 if (yield from self._cursor.sees(before + key)):
                     return True
         return False
+
+    def _sees_any_key(self) -> Reading[bool]:
+        """Where keys have no line of their own, a whole one counts wherever it stands."""
+        cursor, syntax = self._cursor, self._syntax
+        if not (yield from cursor.sees(syntax.key.open)):
+            return False
+        while True:
+            start = cursor.position + len(syntax.key.open)
+            window = cursor.text[start : start + _LONGEST_TAG]
+            rest = window.lstrip(NAME_CHARACTERS)
+            if rest or len(window) == _LONGEST_TAG:
+                return rest != window and rest.startswith(syntax.key.close[0])
+            yield from cursor.wait()
 
     def _sees_open_tag(self) -> Reading[bool]:
         cursor = self._cursor

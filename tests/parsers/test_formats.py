@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from gateway.cli.parse import parse_record
 from grammars.calls import call_opening
 from grammars.schema.normalise import parameters_shape
-from parsers.description import GemmaArguments, TaggedArguments, words
+from parsers.description import ElementArguments, GemmaArguments, TaggedArguments, words
 from parsers.events import Call, fold
 from parsers.formats import HERMES
 from parsers.json_spelling import to_json
@@ -69,6 +69,14 @@ def call_lists(format):
         lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from("ab"), inner),
         max_leaves=4,
     )
+    if isinstance(syntax, ElementArguments):
+        # Where no schema types an element, text that looks like another value is read as that.
+        strings = strings.filter(lambda text: "minimax" not in text)
+        values = st.recursive(
+            st.none() | st.booleans() | st.integers() | strings.map("a{}".format),
+            lambda inner: st.lists(inner, min_size=1) | st.fixed_dictionaries({"a": inner}),
+            max_leaves=4,
+        )
     members = {
         "a": strings,
         "n": st.integers(),
@@ -240,7 +248,7 @@ def test_one_character_parts_the_texts_around_a_call(size):
 
 @every_format
 def test_a_malformed_call_is_reported_and_its_text_kept(format):
-    output = written(format, {"list": [1, 2]}).replace("1,", "1,,")
+    output = written(format, {"list": [1, 2]}).replace("1,", "1,,").replace("<list>", "<list>1,,")
     events = read(output, 1, format=format, offered=OFFERED)
     assert (failures(events), fold(events).calls) == (["malformed"], [])
     assert "1,," in fold(events).content

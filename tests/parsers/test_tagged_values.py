@@ -1,6 +1,7 @@
 """Where a tagged string ends, when it holds the tags that surround it or lacks its closer."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -13,7 +14,7 @@ from tests.support import accepts
 TEXT = {"type": "string"}
 SCHEMA = checked({"properties": {"path": TEXT, "content": TEXT, "mode": TEXT}})
 TAGGED = {
-    n: f for n, f in EVERY_FORMAT.items() if isinstance(f.spellings[0].arguments, TaggedArguments)
+    n: f for n, f in EVERY_FORMAT.items() if type(f.spellings[0].arguments) is TaggedArguments
 }
 
 every_tagged = pytest.mark.parametrize("format", TAGGED.values(), ids=TAGGED)
@@ -62,6 +63,8 @@ def test_a_missing_closer_does_not_swallow_the_next_parameter(format):
 @every_tagged
 def test_what_can_be_read_in_two_ways_is_no_call(format):
     spelling = format.spellings[0]
+    spelling = replace(spelling, arguments=replace(spelling.arguments, verbatim=None))
+    format = replace(format, spellings=(spelling,))
     closer = spelling.arguments.padding + spelling.arguments.close
     ending = spelling.call.close + spelling.section.close
     for output in (

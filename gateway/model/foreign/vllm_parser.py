@@ -1,4 +1,4 @@
-"""vLLM's own tool parsers, plugins included, and the tokenizers that only vLLM has."""
+"""vLLM's tool and reasoning parsers, plugins included, and the tokenizers that only vLLM has."""
 
 from collections.abc import Callable, Generator, Iterator
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
 from vllm.parser import ParserManager
 from vllm.parser.abstract_parser import Parser, structured_outputs_to_format
+from vllm.reasoning import ReasoningParserManager
 from vllm.tokenizers import get_tokenizer
 from vllm.tool_parsers import ToolParserManager
 
@@ -15,7 +16,8 @@ from gateway.model.foreign.reader import Finding
 from gateway.policy import Plan
 from gateway.prompt.builder import function_definition
 from gateway.request import Request
-from parsers.events import CUT, Call, CallFailed, Text
+from parsers.description import Thinking, Wrapper
+from parsers.events import CUT, Call, CallFailed, Reasoning, Text
 
 
 def load_tokenizer(source: TokenizerSource) -> Any:
@@ -28,24 +30,37 @@ def load_tokenizer(source: TokenizerSource) -> Any:
     )
 
 
-class VllmParser:
-    reads_reasoning = False
+def thinking_named(name: str, tokenizer: Any) -> Thinking | None:
+    """The markers that a reasoning parser of vLLM's states, which may be none."""
+    if name not in ReasoningParserManager.list_registered():
+        return None
+    try:
+        parser = ReasoningParserManager.get_reasoning_parser(name)(tokenizer)
+    # A parser is another project's program, and raises whatever it likes.
+    except Exception as error:
+        raise StartupError(f"vLLM's reasoning parser {name} cannot be used: {error}") from error
+    opener, closer = parser.reasoning_start_str, parser.reasoning_end_str
+    return Thinking((name,), (Wrapper(opener, closer),) if opener and closer else ())
 
+
+class VllmParser:
     @classmethod
-    def named(cls, name: str, tokenizer: Any) -> "VllmParser | None":
-        if name not in ToolParserManager.list_registered():
+    def named(cls, name: str, reasoning_name: str, tokenizer: Any) -> "VllmParser | None":
+        """Either name may be empty."""
+        if name and name not in ToolParserManager.list_registered():
             return None
         try:
             parser_class = ParserManager.get_parser(
-                name, enable_auto_tools=True, tokenizer=tokenizer
+                name or None, reasoning_name, enable_auto_tools=True, tokenizer=tokenizer
             )
         except TypeError as error:
             raise StartupError(f"vLLM's parser {name} cannot be used: {error.__cause__}") from error
         assert parser_class is not None
-        return cls(name, parser_class, tokenizer)
+        return cls(name or reasoning_name, parser_class, tokenizer)
 
     def __init__(self, name: str, parser_class: type[Parser], tokenizer: Any) -> None:
         self.description = f"{name} (vLLM's parser)"
+        self.reads_reasoning = parser_class.reasoning_parser_cls is not None
         self._parser_class = parser_class
         self._tokenizer = tokenizer
 
@@ -59,13 +74,16 @@ class VllmParser:
         return format.model_dump() if format else None
 
     def begin(self, request: Request, plan: Plan, prompt_ending: str) -> "_Parsing":
-        return _Parsing(lambda: self._adjusted(request, plan), self._tokenizer)
+        # A reasoning parser looks at the prompt for whether reasoning is still open.
+        ending = prompt_ending if self.reads_reasoning else ""
+        return _Parsing(lambda: self._adjusted(request, plan), self._tokenizer, ending)
 
     def _adjusted(self, request: Request, plan: Plan) -> tuple[Parser, Any]:
         functions = (
             {**function_definition(tool), "strict": tool.name in plan.pinned}
             for tool in plan.callable_tools
         )
+        choice = "required" if plan.must_call else "auto"
         own = ChatCompletionRequest.model_validate(
             {
                 "model": request.model,
@@ -73,21 +91,27 @@ class VllmParser:
                     {"role": "user" if m.role == "tool" else m.role, "content": m.content}
                     for m in request.messages
                 ],
-                "tools": [{"type": "function", "function": function} for function in functions],
-                "tool_choice": "required" if plan.must_call else "auto",
+                "tools": [{"type": "function", "function": f} for f in functions] or None,
+                "tool_choice": choice if plan.callable_tools else "none",
                 "parallel_tool_calls": not plan.single_call,
                 "stream": request.stream,
                 "chat_template_kwargs": dict(request.template_kwargs),
             }
         )
-        parser = self._parser_class(self._tokenizer, [*(own.tools or ())])
+        kwargs = own.chat_template_kwargs
+        parser = self._parser_class(
+            self._tokenizer, [*(own.tools or ())], chat_template_kwargs=kwargs
+        )
         return parser, parser.adjust_request(own)
 
 
 class _Parsing:
     """Takes the parser's streaming or whole-text path, as vLLM would for this request."""
 
-    def __init__(self, new_parser: Callable[[], tuple[Parser, Any]], tokenizer: Any) -> None:
+    def __init__(
+        self, new_parser: Callable[[], tuple[Parser, Any]], tokenizer: Any, prompt_ending: str
+    ) -> None:
+        self._prompt = tokenizer.encode(prompt_ending, add_special_tokens=False)
         self._new_parser = new_parser
         self._parser, self._request = new_parser()
         self.keeps_special_tokens = not self._request.skip_special_tokens
@@ -95,6 +119,7 @@ class _Parsing:
         self._tokenizer = tokenizer
         self._output: list[str] = []
         self._sent: list[str] = []
+        self._has_reasoned = False
         self._calls: dict[int, tuple[list[str], list[str]]] = {}
 
     def feed(self, text: str) -> Iterator[Finding]:
@@ -117,11 +142,16 @@ class _Parsing:
             return
         tokens = self._tokenizer.encode(text, add_special_tokens=False)
         try:
-            delta = self._parser.parse_delta(text, tokens, self._request, [], finished=finished)
+            delta = self._parser.parse_delta(
+                text, tokens, self._request, self._prompt, finished=finished
+            )
         # A parser is another project's program, and raises whatever it likes.
         except Exception:
             self._is_streaming, self._calls = False, {}
             return
+        if delta and delta.reasoning:
+            self._has_reasoned = True
+            yield Reasoning(delta.reasoning)
         if delta and delta.content:
             self._sent.append(delta.content)
             yield Text(delta.content)
@@ -139,10 +169,12 @@ class _Parsing:
             self._new_parser() if self._request.stream else (self._parser, self._request)
         )
         try:
-            _, content, found = parser.parse(output, request, True)
+            reasoning, content, found = parser.parse(output, request, True)
         except Exception as error:
             yield CallFailed("malformed", f"vLLM's parser raised {type(error).__name__}")
-            content, found = output, []
+            reasoning, content, found = None, output, []
+        if reasoning and not self._has_reasoned:
+            yield Reasoning(reasoning)
         if content and content != sent and content.startswith(sent):
             yield Text(content.removeprefix(sent))
         return [Call(call.name, call.arguments or "{}") for call in found or ()]

@@ -1,6 +1,6 @@
 import pytest
 
-from gateway.errors import StartupError
+from gateway.errors import RequestError, StartupError
 from gateway.model.dialect import choose_dialect
 from gateway.prompt.probe import Probe
 from gateway.prompt.template import ChatTemplate
@@ -62,26 +62,55 @@ def test_the_answers_wrapper_tells_coheres_formats_apart(dialect, name, tag):
 
 
 @pytest.mark.parametrize(
+    ("source", "name"),
+    [
+        # Strings without their quotes.
+        (template("[{{ f.name }}(" + EACH + "{{ k }}={{ v }}, {% endfor %})]"), "pythonic"),
+        (template("", head="Start calls with <|tool_call|>."), "granite"),
+        (template("", head="{# <function_calls></function_calls> #}"), "olmo3"),
+        (template("", head="<|tool_list_start|>"), "lfm2"),
+        (template("", head="{# <|tool|><|/tool|> #}"), "phi4_mini_json"),
+        (template("{{ f.name }}", head="Write functools[...]."), "phi4_mini_json"),
+        (template("{{ [].append(f) }}" + CALLS["kimi_k2"]), "kimi_k2"),
+        # Only the tokenizer has the markers.
+        (template(""), "hermes"),
+    ],
+)
+def test_a_template_that_damages_calls_is_known_by_its_markers(dialect, source, name):
+    assert dialect(source).description == f"{name} (by its markers)"
+
+
+@pytest.mark.parametrize(
+    ("flag", "name", "call"),
+    [
+        ("poolside_v1", "glm47", CALLS["glm47"]),
+        ("openai", "llm_jp", CALLS["openai"].replace(" json", " <|constrain|> json")),
+    ],
+)
+def test_a_flag_that_names_a_family_takes_the_templates_variant(dialect, caplog, flag, name, call):
+    assert dialect(template(call), flag).format.names == (name,)
+    assert not caplog.records
+
+
+@pytest.mark.parametrize(
     "call",
     [
-        "",
         "{{ f.name }} was called",
-        # Strings without their quotes.
-        "[{{ f.name }}(" + EACH + "{{ k }}={{ v }}, {% endfor %})]",
+        "<tool_call>{{ f.name }} with {{ f.arguments }}</tool_call>",
         # Unknown markers around JSON that would do for Llama's, and another key than Llama's.
         f"<run>{CALLS['llama3_json']}</run>",
         JSON_CALL,
     ],
 )
-def test_with_nothing_detected_the_message_lists_what_to_pass(dialect, call):
-    with pytest.raises(StartupError, match=r"no known .* Pass --tool-call-parser") as error:
-        dialect(template(call))
-    assert all(name in str(error.value) for name in FORMATS)
+def test_with_nothing_detected_tools_are_refused_and_the_flag_named(dialect, call, caplog):
+    with pytest.raises(RequestError, match=r"no known .* --tool-call-parser"):
+        dialect(template(call)).require_tools()
+    assert all(name in caplog.text for name in FORMATS)
 
 
 @pytest.mark.parametrize(("flag", "own"), [("pythonic", "hermes"), ("glm45", "glm47")])
 def test_a_flag_wins_and_a_mismatch_draws_a_warning(dialect, caplog, flag, own):
-    assert dialect(template(CALLS[own]), flag).format.names == (flag,)
+    assert dialect(template(CALLS[own]), flag).format.names[0] == flag
     assert f"is {flag}, but the chat template writes calls as {own}" in caplog.text
 
 

@@ -4,9 +4,12 @@ from pathlib import Path
 import pytest
 
 from gateway.errors import StartupError
+from gateway.model.dialect import choose_dialect
 from gateway.model.plugins import load_plugin
+from gateway.prompt.template import ChatTemplate
+from parsers.formats import FORMATS
 from tests.gateway.conversations import template
-from tests.support import OSLO, accepts, parsed, weather_tool
+from tests.support import OSLO, accepts, hermes, parsed, replanned, weather_tool
 
 EXAMPLE = str(Path(__file__).parents[3] / "examples/format_plugin.py")
 VLLM_STYLE = str(Path(__file__).with_name("vllm_style_plugin.py"))
@@ -69,6 +72,7 @@ def test_its_calls_are_validated_and_forced_ones_held_to_plain_json(serve, plugg
 
 
 def test_a_name_that_only_vllm_has_is_served_under_its_tag(serve, with_template, stream, caplog):
+    del FORMATS["mimo"]
     pipeline = with_template(None, "mimo")
     assert "mimo is read by the parser that is registered with vLLM" in caplog.text
     arguments = "<parameter=city>Oslo</parameter><parameter=unit>c</parameter>"
@@ -79,6 +83,19 @@ def test_a_name_that_only_vllm_has_is_served_under_its_tag(serve, with_template,
         True,
         False,
     )
+
+
+@pytest.mark.parametrize("name", ["tildes", "tildes_unstated"])
+def test_a_reasoning_parser_in_vllms_style_is_used(serve, pipeline, granite, name, stream):
+    load_plugin(VLLM_STYLE)
+    dialect = choose_dialect(ChatTemplate(granite, None), None, name)
+    gateway = serve(
+        f"~(Hm.)~{hermes('get_weather', OSLO)}", pipeline=replanned(pipeline, dialect=dialect)
+    )
+    assert gateway.complete(stream, tools=TOOLS)[0] in ("", None)
+    message = gateway.post(tools=TOOLS).json()["choices"][0]["message"]
+    assert (message["reasoning"], len(message["tool_calls"])) == ("Hm.", 1)
+    assert (dialect.foreign is None) == (name == "tildes")
 
 
 def test_an_unknown_name_lists_the_known_ones(with_template):

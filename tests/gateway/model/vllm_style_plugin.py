@@ -11,6 +11,7 @@ from vllm.entrypoints.generate.base.protocol import (
     FunctionCall,
     ToolCall,
 )
+from vllm.reasoning import ReasoningParser, ReasoningParserManager
 from vllm.tool_parsers import ToolParser, ToolParserManager
 
 CALL = re.compile(r"@@(\w+) (.*?)@@")
@@ -44,6 +45,32 @@ class AtSigns(ToolParser):
             for index, (name, arguments) in enumerate(CALL.findall(current_text))
         ]
         return DeltaMessage(tool_calls=calls[len(CALL.findall(previous_text)) :])
+
+
+@ReasoningParserManager.register_module("tildes_unstated")
+class UnstatedTildes(ReasoningParser):
+    """`~(reasoning)~`"""
+
+    def is_reasoning_end(self, input_ids):
+        return ")~" in self.model_tokenizer.decode(input_ids)
+
+    def extract_content_ids(self, input_ids):
+        return input_ids
+
+    def extract_reasoning(self, model_output, request):
+        reasoning, _, content = model_output.removeprefix("~(").partition(")~")
+        return reasoning, content
+
+    def extract_reasoning_streaming(self, previous_text, current_text, delta_text, *_):
+        if ")~" in current_text:
+            reasoning, content = self.extract_reasoning(current_text, None)
+            return DeltaMessage(reasoning=reasoning, content=content)
+        return None
+
+
+@ReasoningParserManager.register_module("tildes")
+class Tildes(UnstatedTildes):
+    reasoning_start_str, reasoning_end_str = "~(", ")~"
 
 
 ToolParserManager.register_lazy_module("at_signs_lazily", "vllm_style_plugin", "AtSigns")
