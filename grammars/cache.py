@@ -1,6 +1,8 @@
 """From checked schemas to a turn's grammar, kept by tool and by set of tools."""
 
+import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from threading import Lock
@@ -8,9 +10,12 @@ from threading import Lock
 from cachetools import LRUCache, cached
 
 from grammars.arguments import ValueGrammar, build_value_grammar
-from grammars.arguments.effort import EFFORTS
+from grammars.arguments.effort import EFFORTS, Efforts
+from grammars.confinement import Budget, Overrun, confined
 from grammars.schema.branches import Keyword
-from grammars.schema.checked import Schema
+from grammars.schema.checked import Schema, normal_form
+from grammars.schema.checker import Checker
+from grammars.trial import has_cheap_masks
 from grammars.turn import TurnGrammar
 from parsers.description import Format, Spelling
 from parsers.formats import PLAIN_JSON
@@ -19,6 +24,8 @@ from parsers.thinking import TurnStart
 
 # Each time a set's rules have cost this much more, its remaining tools get the next lower effort.
 _COST_PER_EFFORT = 1500
+# Tools that are left by then get any object.
+_BUILDING_SECONDS = 0.7
 _CACHED_CHARACTERS = 16_000_000
 _CACHED_TAG_CHARACTERS = 32_000_000
 
@@ -80,10 +87,11 @@ def _pinned(
 ) -> dict[str, ValueGrammar]:
     chosen: dict[str, ValueGrammar] = {}
     counted: set[str] = set()
-    cost = 0.0
+    cost, budget = 0.0, Budget(_BUILDING_SECONDS)
     for name, schema in schemas.items():
         if schema:
-            chosen[name] = _value_grammar(schema, spelling, int(cost // _COST_PER_EFFORT), tight)
+            level = len(EFFORTS) if budget.is_spent() else int(cost // _COST_PER_EFFORT)
+            chosen[name] = _value_grammar(schema, spelling, level, tight)
             costs = chosen[name].rules.costs
             cost += sum(costs[rule] for rule in costs.keys() - counted)
             counted.update(costs)
@@ -97,16 +105,36 @@ def _pinned(
 )
 def _value_grammar(schema: Schema, spelling: Spelling, level: int, tight: bool) -> ValueGrammar:
     """The best grammar from the effort at `level` downwards. It notes all that it leaves out."""
-    shape, loose = schema.normalised.shape, schema.normalised.loose
-    for effort in EFFORTS[level:]:
-        effort = effort.tightened() if tight else effort
-        if built := build_value_grammar(shape, spelling, effort, schema.identity):
-            return replace(built, loose=built.loose | loose)
+    shape, efforts = schema.normalised.shape, EFFORTS[level:]
+    efforts = tuple(effort.tightened() for effort in efforts) if tight else efforts
+    with suppress(Overrun):
+        if schema.is_plain or not efforts:
+            built = _first_built(shape, spelling, efforts, schema.identity)
+        else:
+            source = schema.checker, schema.is_parameters
+            built = confined(_built_from_text, *source, spelling, efforts, schema.identity)
+        if built and (not built.is_ambiguous or confined(has_cheap_masks, built.rules, built.root)):
+            return replace(built, loose=built.loose | schema.normalised.loose)
     everything = frozenset(Keyword(name, "#") for name in schema.normalised.keywords)
     is_object = len(shape.all(Object)) == len(shape.options)
     odd_keys = tuple(sorted(schema.normalised.odd_keys))
     free = _free(ANY_OBJECT if is_object else ANYTHING, spelling, odd_keys)
     return replace(free, loose=everything)
+
+
+def _built_from_text(
+    checker: Checker, is_parameters: bool, spelling: Spelling, efforts: Efforts, identity: str
+) -> ValueGrammar | None:
+    """A shape can be too deep to send to a worker."""
+    shape = normal_form(json.loads(checker.schema), is_parameters, checker.ebnf).shape
+    return _first_built(shape, spelling, efforts, identity)
+
+
+def _first_built(
+    shape: Shape, spelling: Spelling, efforts: Efforts, identity: str
+) -> ValueGrammar | None:
+    built = (build_value_grammar(shape, spelling, effort, identity) for effort in efforts)
+    return next(filter(None, built), None)
 
 
 @lru_cache(maxsize=16)

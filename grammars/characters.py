@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
-from grammars.rules import EMPTY, WORDY_POSITION, Rules, literal
+from grammars.rules import WORDY_POSITION, Rules, literal
 
 # Sorted, inclusive ranges of code points.
 Characters = tuple[tuple[int, int], ...]
@@ -13,6 +13,8 @@ Characters = tuple[tuple[int, int], ...]
 ALL: Characters = ((0, 0xD7FF), (0xE000, 0x10FFFF))
 _NON_ASCII: Characters = ((0x80, 0xD7FF), ALL[1])
 _CONTROLS = "".join(map(chr, range(0x20)))
+
+_TELLING_LENGTH = 5
 
 _BACKSLASH = literal("\\")
 _HEX = "[0-9a-fA-F]"
@@ -54,6 +56,14 @@ def cost(characters: Characters) -> float:
     return letters * WORDY_POSITION * (1 if has(characters, " ") else 0.2)
 
 
+def lookahead(followers: str) -> str:
+    """Told what follows a rule, xgrammar need not try every token that goes past its end.
+
+    It is one character long, since xgrammar would take a token that fits a longer one on trust.
+    """
+    return f" (={bracketed(of(followers))})" if followers else ""
+
+
 def _point(code: int) -> str:
     return f"\\u{code:04x}" if code <= 0xFFFF else f"\\U{code:08x}"
 
@@ -62,7 +72,9 @@ def _point(code: int) -> str:
 class Quoted:
     """Text between quotes, with JSON's escapes."""
 
-    quote: str = '"'
+    quote: str
+    # The characters with which a token may go on after the closing quote.
+    followers: str
 
     def step(self, rules: Rules, characters: Characters, then: str) -> list[str]:
         """The ways to write one of the characters and go on with the rule `then`."""
@@ -79,21 +91,27 @@ class Quoted:
             ways.append(rules.regex(_NON_ASCII_ESCAPE))
         return rules.either(ways) if ways else ""
 
-    def anything(self, rules: Rules, then: str) -> str:
+    @property
+    def ahead(self) -> str:
+        return lookahead(self.followers)
+
+    def anything(self, rules: Rules) -> str:
+        """Any text, and its end."""
         return rules.recursive(
-            f"{self} {then}",
-            lambda again: " | ".join([then, *self.step(rules, ALL, again)]),
+            repr(self),
+            lambda again: " | ".join([self.end, *self.step(rules, ALL, again)]) + self.ahead,
             WORDY_POSITION,
         )
 
-    def at_most(self, rules: Rules, length: int, then: str) -> str:
-        """Cheap for any length, but it counts each character of an escape."""
+    def at_most(self, rules: Rules, length: int) -> str:
+        """It counts each character of an escape, and the masks near its limit are slow."""
         escape = self._escape(rules, ALL)
         text = rules.text(self.quote + _CONTROLS[1:], [("\\", escape)], loop=True, longest=length)
-        return rules.add(f"{text} {then}")
+        return rules.add(f"{text} {self.end}")
 
-    def end(self, rules: Rules) -> str:
-        return rules.add(literal(self.quote))
+    @property
+    def end(self) -> str:
+        return literal(self.quote)
 
     def spellings(self, text: str) -> list[str]:
         """Whole strings, quotes and all."""
@@ -107,20 +125,37 @@ class Quoted:
 class Raw:
     """Text without escapes. It cannot hold any of the `endings`, which all start alike."""
 
-    endings: tuple[str, ...]
+    endings: tuple[str, ...] = ()
+    # What ends a text before its ending, and the character that follows a text with no ending.
+    padding: str = ""
+    follower: str = ""
 
     def step(self, rules: Rules, characters: Characters, then: str) -> list[str]:
         return [f"{bracketed(characters)} {then}"] if characters else []
 
-    def anything(self, rules: Rules, then: str) -> str:
-        return rules.add(f"{rules.text(self.endings)} {then}")
+    @property
+    def ahead(self) -> str:
+        return lookahead(self.endings[0][0] if self.endings else self.follower)
 
-    def at_most(self, rules: Rules, length: int, then: str) -> str:
-        text = rules.text(self.endings, longest=length) if length else EMPTY
-        return rules.add(f"{text} {then}")
+    def anything(self, rules: Rules) -> str:
+        return rules.add(f"{rules.text(self.endings)} {self.end}{self.ahead}")
 
-    def end(self, rules: Rules) -> str:
-        return rules.add(EMPTY)
+    def from_false_ending(self, rules: Rules) -> str:
+        """Any text that starts as the endings do, and soon turns out to be none of them."""
+        ending, rest, ways = self.endings[0][:_TELLING_LENGTH], self.anything(rules), []
+        for character in reversed(ending[1:]):
+            ways += [self.end, *self.step(rules, without(ALL, of(character)), rest)]
+            rule = rules.add(" | ".join(ways) + self.ahead, WORDY_POSITION)
+            ending = ending[:-1]
+            ways = [f"{literal(ending[-1])} {rule}"]
+        return ways[0]
+
+    def at_most(self, rules: Rules, length: int) -> str:
+        return rules.add(f"{rules.text(self.endings, longest=length)} {self.end}")
+
+    @property
+    def end(self) -> str:
+        return literal(self.padding)
 
     def spellings(self, text: str) -> list[str]:
         return [text]

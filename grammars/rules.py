@@ -14,10 +14,12 @@ from collections.abc import Callable, Iterable, Sequence
 # token at every position of a grammar, so a position that lets words through is the dear kind.
 WORDY_POSITION = 14.0
 _RULE = 0.1
+_COUNTED_TEXT = 400
 _LITERAL_CHARACTER = 0.02
 
 # Room for indented JSON, but none for a model to loop in.
 MAX_WHITESPACE = 32
+_GAP = rf"[ \n\r\t]{{0,{MAX_WHITESPACE}}}"
 
 EMPTY = '""'
 
@@ -65,7 +67,7 @@ class Rules:
             if self.cost > self.budget:
                 raise TooCostly
 
-    def attempt(self, build: Callable[[], str], allowance: float) -> str | None:
+    def attempt(self, build: Callable[[], str | None], allowance: float) -> str | None:
         """Build a part. If it is unsupported or over the allowance, leave no trace of it."""
         count, cost, budget = len(self.lines), self.cost, self.budget
         self.budget = min(budget, cost + allowance)
@@ -90,8 +92,8 @@ class Rules:
         """Only for plain ASCII patterns: xgrammar misreads wide characters and optional loops."""
         return self.add(f"Regex({literal(pattern)})", cost + _LITERAL_CHARACTER * len(pattern))
 
-    def gap(self) -> str:
-        return self.regex(rf"[ \n\r\t]{{0,{MAX_WHITESPACE}}}")
+    def gap(self, lookahead: str = "") -> str:
+        return self.add(f"Regex({literal(_GAP)}){lookahead}")
 
     def text(
         self,
@@ -109,7 +111,7 @@ class Rules:
         body = f"TagDispatch({', '.join(parts)})"
         if longest is None:
             return self.add(body)
-        return self.add(body, 4 * WORDY_POSITION, f"[max_chars={min(longest, 2**31 - 1)}]")
+        return self.add(body, _COUNTED_TEXT, f"[max_chars={min(longest, 2**31 - 1)}]")
 
     def grammar(self, root: str) -> str:
         return "\n".join((f"root ::= {root}", *self.lines.values()))

@@ -33,6 +33,8 @@ class ValueGrammar:
     rules: Rules
     # The keywords of the shape that the rules do not hold.
     loose: frozenset[Keyword]
+    # If so, only a trial can tell what its masks cost.
+    is_ambiguous: bool
 
 
 def build_value_grammar(
@@ -44,11 +46,12 @@ def build_value_grammar(
         root = _arguments(context, shape, spelling)
     except (TooCostly, RecursionError):
         return None
-    return ValueGrammar(root, context.rules, frozenset(context.loose))
+    return ValueGrammar(root, context.rules, frozenset(context.loose), context.is_ambiguous)
 
 
 def _arguments(context: BuildContext, shape: Shape, spelling: Spelling) -> str:
     rules, objects = context.rules, shape.all(Object)
+    context.is_ambiguous = len(objects) > 1
     match spelling.arguments:
         case JsonArguments():
             return Values(context, Literals()).value(shape)
@@ -57,7 +60,7 @@ def _arguments(context: BuildContext, shape: Shape, spelling: Spelling) -> str:
         case PythonArguments():
             values = Values(context, Literals(python=True))
             members = (values.bare_members(option, shape.path, "=", ")") for option in objects)
-            return rules.add(f"{rules.gap()} {rules.either(members)}")
+            return rules.add(f"{values.key_gap} {rules.either(members)}")
         case TaggedArguments() as syntax:
             # Each value is read by its key alone, before it is known which object it is in.
             if len(objects) != 1:
@@ -115,6 +118,7 @@ class _Tagged:
         context, rules = self._context, self._rules
         padding = literal(self._syntax.padding)
         strings = shape.all(String)
+        context.is_ambiguous |= len(strings) > 1
         if names := [value for value in shape.constants if isinstance(value, str)]:
             listed = context.attempt(lambda: rules.words(names))
             if not listed or any(self._syntax.close in n for n in names):
@@ -124,8 +128,9 @@ class _Tagged:
             listed = None
         if String() in strings:
             return [string_rule(context, String(), self._raw, shape.path)]
-        texts = [string_rule(context, string, self._raw, shape.path) for string in strings]
-        return [f"{padding} {text} {padding}" for text in (*texts, listed) if text]
+        padded = replace(self._raw, padding=self._syntax.padding)
+        texts = [string_rule(context, string, padded, shape.path) for string in strings]
+        return [f"{padding} {text}" for text in (*texts, listed and f"{listed} {padding}") if text]
 
     def _note_ambiguity(self, shape: Shape, others: list[Option]) -> None:
         """Text that looks like an array or an object is read as one, whatever is in it."""

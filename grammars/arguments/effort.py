@@ -22,8 +22,10 @@ class Effort:
         return Effort(self.tracked_keys, 2 * self.allowance, 2 * self.budget, tight=True)
 
 
+Efforts = tuple[Effort, ...]
+
 # In falling order. A schema that exceeds them all gets the grammar of any object.
-EFFORTS = (Effort(8, 600, 900), Effort(5, 40, 400), Effort(2, 2, 400))
+EFFORTS: Efforts = (Effort(8, 600, 900), Effort(5, 40, 400), Effort(2, 2, 400))
 
 
 @dataclass
@@ -35,8 +37,10 @@ class BuildContext:
     # Keys that any object may have, although they could not otherwise stand without quotes.
     odd_keys: tuple[str, ...] = ()
     loose: set[Keyword] = field(default_factory=set)
+    # Whether the engine may have to follow several readings of a text at once.
+    is_ambiguous: bool = False
 
-    def attempt(self, build: Callable[[], str]) -> str | None:
+    def attempt(self, build: Callable[[], str | None]) -> str | None:
         return self.rules.attempt(build, self.effort.allowance)
 
     def leave_to_validation(self, name: str, path: str) -> None:

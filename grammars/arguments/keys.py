@@ -15,18 +15,20 @@ from parsers.shapes import Object
 _NOT_IN_BARE_KEYS = "=:,(){}[]<>\"' \n\r\t"
 
 
-def bare_key(context: BuildContext, option: Object, path: str, before: str) -> str | None:
-    """`before` is the character that follows such a key."""
+def bare_key(
+    context: BuildContext, option: Object, path: str, before: str, *, spaced: bool = False
+) -> str | None:
+    """`before` is the character that follows such a key. A `spaced` one may follow a space."""
     if not _takes_others(option):
         return None
     rules, allowed = context.rules, characters.without(ALL, characters.of(_NOT_IN_BARE_KEYS))
-    # Told what follows, xgrammar need not try every token that could.
-    ahead = f"(={characters.bracketed(characters.of(before))})"
-    more = characters.bracketed(allowed)
-    rest = rules.recursive(ahead, lambda again: f"{EMPTY} | {more} {again} {ahead}")
-    build = partial(other_than, rules, Raw(()), allowed, rest, EMPTY)
+    encoding, more = Raw(follower=before), characters.bracketed(allowed)
+    ahead = encoding.ahead
+    rest = rules.recursive(ahead, lambda again: f"{EMPTY} | {more} {again}{ahead}")
+    build = partial(other_than, rules, encoding, allowed, rest, EMPTY)
     plain = _undeclared(context, option, path, lambda taken: build(["", *taken]))
-    return rules.either([plain, rules.words(context.odd_keys)]) if context.odd_keys else plain
+    key = rules.either([plain, rules.words(context.odd_keys)]) if context.odd_keys else plain
+    return rules.add(f'{key} | " " {key}{ahead}', WORDY_POSITION) if spaced else key
 
 
 def quoted_key(context: BuildContext, option: Object, path: str, quotes: str) -> str | None:
@@ -34,9 +36,8 @@ def quoted_key(context: BuildContext, option: Object, path: str, quotes: str) ->
         return None
     rules, keys = context.rules, []
     for quote in quotes:
-        encoding = Quoted(quote)
-        end = encoding.end(rules)
-        build = partial(other_than, rules, encoding, ALL, encoding.anything(rules, end), end)
+        encoding = Quoted(quote, ":")
+        build = partial(other_than, rules, encoding, ALL, encoding.anything(rules), encoding.end)
         keys.append(f"{literal(quote)} {_undeclared(context, option, path, build)}")
     return rules.either(keys)
 
@@ -61,7 +62,8 @@ def other_than(
             further = [tail[1:] for tail in tails if tail.startswith(character)]
             if characters.has(allowed, character) and (end or "" not in further):
                 ways += encoding.step(rules, characters.of(character), place(further))
-        return rules.either(ways + ([end] if end and "" not in tails else []), WORDY_POSITION)
+        ways += [end] if end and "" not in tails else []
+        return rules.add(" | ".join(ways) + encoding.ahead, WORDY_POSITION)
 
     return place(texts) if (texts := list(taken)) else rest
 

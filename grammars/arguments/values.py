@@ -9,13 +9,14 @@ from grammars.arguments.keys import bare_key, quoted_key
 from grammars.arguments.members import members_rule
 from grammars.arguments.numbers import multiples_rule, range_expression, rounded_expression
 from grammars.arguments.strings import string_rule
-from grammars.characters import Encoding, Quoted, Raw
+from grammars.characters import Encoding, Quoted, Raw, lookahead
 from grammars.rules import literal, rule_name
 from parsers.shapes import ANYTHING, Array, Constants, Number, Object, Option, Scalar, Shape, String
 
 # No model writes this many items, so a larger `maxItems` needs no counting.
 _COUNTLESS = 1_000_000
 _ALWAYS_LISTED = 16
+_VALUE_STARTS = "\"'<{[0123456789tfnTFN-"
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,12 @@ class Values:
         self._context = context
         self._rules = context.rules
         self._literals = literals
-        self._gap = self._rules.gap()
+        self._gap = self._rules.gap(lookahead(_VALUE_STARTS))
         self._quotes = "\"'" if literals.python else '"'
+        self.key_gap = self._rules.gap(lookahead(self._quotes))
         self._known: dict[Shape, str] = {}
         self._reentered: set[Shape] = set()
-        self._comma = self._rules.add(f'" "? "," {self._gap}')
+        self._comma = self._rules.add(f'("," | " ,") {self._gap}')
 
     def value(self, shape: Shape) -> str:
         if shape in self._known:
@@ -50,17 +52,18 @@ class Values:
         return rule
 
     def any_of(self, options: Sequence[Option], path: str) -> str:
+        self._context.is_ambiguous |= len(set(map(type, options))) < len(options)
         return self._rules.either([self._option(option, path) for option in options])
 
     def closing(self, bracket: str) -> str:
-        return self._rules.add(f"{self._gap} {literal(bracket)}")
+        return self._rules.add(f"{self._rules.gap(lookahead(bracket))} {literal(bracket)}")
 
     def bare_members(self, option: Object, path: str, assign: str, bracket: str) -> str:
         """Members with keys that have no quotes, up to and with the closing bracket."""
-        keys = {key: literal(key) for key in option.properties}
-        return self._members(
-            option, path, keys, bare_key(self._context, option, path, assign), assign, bracket
-        )
+        # Half of all tokens are a space and a word. In a gap, each would be tried at every step.
+        keys = {key: self._rules.words([key, f" {key}"]) for key in option.properties}
+        other = bare_key(self._context, option, path, assign, spaced=True)
+        return self._members(option, path, keys, other, assign, bracket)
 
     def _option(self, option: Option, path: str) -> str:
         match option:
@@ -79,7 +82,8 @@ class Values:
         """Each way to write a string, with what comes before it and after its own rule."""
         if delimiter := self._literals.delimiter:
             return [(literal(delimiter), Raw((delimiter,)), literal(delimiter))]
-        return [(literal(quote), Quoted(quote), "") for quote in self._quotes]
+        followers = ",]}\n" + ")" * self._literals.python
+        return [(literal(quote), Quoted(quote, followers), "") for quote in self._quotes]
 
     def _string(self, string: String, path: str) -> str:
         return self._rules.either(
@@ -151,7 +155,7 @@ class Values:
             keys = {key: self._rules.words(self._spellings(key)) for key in option.properties}
             other = quoted_key(self._context, option, path, self._quotes)
             members = self._members(option, path, keys, other, ":", "}")
-        return self._rules.add(f'"{{" {self._gap} {members}')
+        return self._rules.add(f'"{{" {self.key_gap} {members}')
 
     def _members(
         self,
@@ -163,7 +167,9 @@ class Values:
         bracket: str,
     ) -> str:
         rules = self._rules
-        between = rules.add(f'" "? {literal(assign)} " "?')
+        spaced = [before + assign + after for before in ("", " ") for after in ("", " ")]
+        between = rules.add(" | ".join(map(literal, spaced)) + lookahead(_VALUE_STARTS))
+        comma = rules.add(f'("," | " ,") {self.key_gap}')
         members = {
             key: rules.add(f"{keys[key]} {between} {self.value(shape)}")
             for key, shape in option.properties.items()
@@ -173,5 +179,5 @@ class Values:
         if other_key and option.others:
             other = rules.add(f"{other_key} {between} {self.value(option.others)}")
         return members_rule(
-            self._context, option, path, members, other, self._comma, self.closing(bracket)
+            self._context, option, path, members, other, comma, self.closing(bracket)
         )

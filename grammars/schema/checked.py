@@ -11,8 +11,8 @@ import pydantic_core
 from cachetools import LRUCache, cached
 
 from grammars.confinement import LIMITS, Overrun, confined
+from grammars.languages.lark import lark_to_ebnf
 from grammars.schema.checker import Checker
-from grammars.schema.lark import lark_to_ebnf
 from grammars.schema.normalise import MisusedKeyword, Normalised, normalise, parameters_shape
 from grammars.schema.sloppy import drop_at, read_idioms, tidy
 from grammars.schema.validation import Violation, build_validator

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from jsonschema_rs import Validator
 
 from grammars.confinement import Overrun, confined
-from grammars.schema.lark import fits_grammar
+from grammars.languages.lark import fits_grammar
 from grammars.schema.validation import Violation, build_validator, has_lasting_violation, violations
 from parsers.json_spelling import Json
 from parsers.shapes import CUSTOM_KEY

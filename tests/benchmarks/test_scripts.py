@@ -10,7 +10,7 @@ import pytest
 from benchmarks import monitoring
 from gateway.bench.cases import CATEGORIES
 from tests.processes import QUICK_DTYPE
-from tests.support import SMOL, WEATHER_SCHEMA, user
+from tests.support import OSLO, SMOL, WEATHER_SCHEMA, user
 
 ROOT = Path(__file__).parents[2]
 LIGHT = ["--flags", f"--engine transformers {QUICK_DTYPE}"]
@@ -26,28 +26,26 @@ SCRIPTS = {
     "fuzz_readers": (["-runs=300"], "Done 300"),
     "ground_truth": (["--data", "DATA"], "accepted as gemma4"),
     "growth": (["--requests", "10"], "3000 words"),
+    "hostile": ([*ON_SMOL, "--generate", "0.1", "--seed", "1", "--limit", "120"], "| seed 1 | "),
     "limits": (["--only", "n = 128"], "| n = 128 | 200"),
+    "masks": (["DATA/schemas.jsonl", "--formats", "hermes"], "| `hermes` | Pinned | "),
     "meaning": ([*LIGHT, "--cases", "1"], "resize-cluster: "),
     "new_tools": (["DATA/mcp", "--rounds", "1"], "1 tools: "),
     "quality": ([*LIGHT, "--data", "DATA", "--cases", "1"], "Identical to the first"),
     "readers": (["hermes", "--rounds", "1"], "| `hermes` | "),
-    "slow_schemas": (
-        [*ON_SMOL, "--formats", "hermes", "--only", "depth 32", "--limit", "120"],
-        "| hermes | depth 32 | 200",
-    ),
     "soak": (["--streams", "6", "--seconds", "3", "--seconds-a-token", "0.02"], "engine: 0."),
     "versus_vllm": (
         ["--flags", SMALL, "--data", "DATA", "--rows", "named", "--scale", "0.1"],
         "| named | 1 | vllm serve",
     ),
 }
-ON_A_MODEL = {"begging", "failover", "meaning", "quality", "slow_schemas", "versus_vllm"}
+ON_A_MODEL = {"begging", "failover", "hostile", "meaning", "quality", "versus_vllm"}
 SHARED_MODULES = {"conversations", "scripted_server", "side_by_side"}
 
 
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
-    """One case of each category, in BFCL's layout, and an MCP server's tools."""
+    """One case of each category, in BFCL's layout, a schema, and an MCP server's tools."""
     folder = tmp_path_factory.mktemp("cases")
     (folder / "possible_answer").mkdir()
     function = {"name": "get_weather", "parameters": WEATHER_SCHEMA}
@@ -56,6 +54,8 @@ def data(tmp_path_factory):
     for name in CATEGORIES:
         for place, record in ((folder, question), (folder / "possible_answer", answer)):
             (place / f"BFCL_v4_{name}.json").write_text(json.dumps({"id": name, **record}))
+    schema = {"id": "a", "schema": WEATHER_SCHEMA, "tests": [{"valid": True, "data": OSLO}]}
+    (folder / "schemas.jsonl").write_text(json.dumps(schema))
     (folder / "mcp").mkdir()
     listing = {"tools": [{"name": "get_weather", "inputSchema": WEATHER_SCHEMA}]}
     (folder / "mcp/weather.json").write_text(json.dumps(listing))

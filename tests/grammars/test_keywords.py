@@ -49,7 +49,6 @@ HELD = [
         ["a", "", "0123456789"],
     ),
     ({**STR, "minLength": 1}, ["<p>", "\t"], [""]),
-    ({**STR, "maxLength": 5000}, ['a\n"b"' * 600], ["a" * 5001]),
     ({**STR, "pattern": '^[a-zé"\\n]{1,4}\\d{2}$'}, ['é"\na12'], ["a1", "A12", "a123"]),
     ({**STR, "pattern": "^(ab|c)$|^d$"}, ["ab", "d"], ["abd", ""]),
     ({**STR, "format": "date"}, ["2024-02-29"], ["2023-02-29", "2024-13-01"]),
@@ -103,6 +102,7 @@ LOOSE = [
     ("format", {**STR, "format": "hostname"}, "r3---sn.my--host.example", "a-.example"),
     ("format", {**STR, "format": "email"}, "a--b@my--host.example", "a@b@my--host.example"),
     ("multipleOf", {"type": "number", "multipleOf": 0.5}, 1.5, 1.2),
+    ("maxLength", {**STR, "maxLength": 5000}, 'a\n"b"' * 600, "a" * 5001),
     ("maxLength", {**STR, "pattern": "^a+$", "maxLength": 2}, "aa", "aaa"),
     ("pattern", {**STR, "pattern": "^(?!x)[a-z]+$"}, "ax", "xa"),
     ("pattern", {**STR, "pattern": r"^(a|b)\1$"}, "aa", "ab"),
@@ -132,7 +132,9 @@ def forced(format, schema):
 def test_keywords_that_the_grammar_holds(format):
     for keywords, good, bad in HELD:
         schema = with_value(keywords)
-        assert not forced(format, schema).functions["f"].loose, keywords
+        loose = {keyword.name for keyword in forced(format, schema).functions["f"].loose}
+        has_escapes = format in (SYNTAXES["hermes"], SYNTAXES["lfm2"])
+        assert loose <= (set() if has_escapes else {"minLength", "maxLength"}), keywords
         tag = forced(format, schema).tag
         for value in good + bad:
             fits = schema.violations(json.dumps({"a": value})) == []

@@ -7,6 +7,7 @@ from gateway.planning.schema_checks import tool_schema
 from gateway.policy import Policy
 from gateway.request import CustomInput, Request, Tool
 from grammars.schema.validation import Violation
+from tests.grammars.generators import doubling_references
 from tests.support import accepts, contract_for, hermes
 
 
@@ -46,16 +47,9 @@ def test_a_pattern_that_compiles_to_megabytes_is_checked():
     assert schema.violations('{"a": "blå bær"}')[0] == Violation("pattern", "/a")
 
 
-def doubling():
-    """Each of 40 definitions applies the next one twice."""
-    twice = [{"allOf": [{"$ref": f"#/$defs/{n + 1}"}] * 2} for n in range(40)]
-    definitions = {str(n): schema for n, schema in enumerate([*twice, {"minLength": 1}])}
-    return {"propertyNames": {"$ref": "#/$defs/0"}, "$defs": definitions}
-
-
 @pytest.mark.parametrize(
     "parameters",
-    [doubling(), {"properties": {str(n): long_name(n) for n in range(200, 900)}}],
+    [doubling_references(), {"properties": {str(n): long_name(n) for n in range(200, 900)}}],
     ids=["references", "patterns"],
 )
 def test_a_schema_beyond_a_limit_is_refused_even_without_strict(parameters):
