@@ -26,7 +26,7 @@ from gateway.prompt.probe import Probe
 from gateway.prompt.template import ChatTemplate
 from grammars.cache import Demands, turn_grammar
 from grammars.schema.checked import parameters_schema
-from parsers.events import Call, fold
+from parsers.events import Call, Event, fold
 from parsers.formats import FORMATS
 from parsers.markers import dense, shared_length
 from parsers.reader import Reader
@@ -96,7 +96,8 @@ def misreading(template: ChatTemplate, dialect: Dialect) -> str | None:
     start = turn_start(dialect.thinking, "")
     schema = parameters_schema(PARAMETERS)
     reader = Reader(format, {NAME: schema.normalised.shape}, start)
-    events, end = [], at
+    events: list[Event] = []
+    end = at
     # What follows the last call is the end of the turn, which the engine would have stopped at.
     while end < len(whole) and sum(isinstance(event, Call) for event in events) < len(calls):
         events, end = events + reader.feed(whole[end]), end + 1

@@ -21,6 +21,9 @@ imagePullSecrets: []
 secret: callgate
 noAuth: false
 
+# A Secret of type kubernetes.io/tls. With one, the pods and their probes speak HTTPS.
+tlsSecret: ""
+
 # Whether responses are stored. Several replicas need `storeUrl`, or no store.
 store: true
 # The entry of a Secret that holds the URL of a PostgreSQL database, which the pods then share.
@@ -39,11 +42,15 @@ shutdownSeconds: 30
 # How long a pod may take to download and load its model.
 startupMinutes: 30
 
+# What each pod listens on.
+port: 8000
 service:
   type: ClusterIP
   port: 8000
 
 resources: {}
+# Such as nvidia, where that is not the cluster's default runtime.
+runtimeClassName: ""
 nodeSelector: {}
 tolerations: []
 

@@ -8,6 +8,7 @@ import signal
 import sys
 from importlib.util import find_spec
 
+from gateway.cli.vllm_flags import add_vllm_flags, check_vllm_flags
 from gateway.engines.protocol import EngineFactory
 from gateway.errors import StartupError
 from gateway.settings import add_engine_choice, add_serve_arguments, read_settings
@@ -31,14 +32,20 @@ def parse_serve_arguments(arguments: list[str]) -> tuple[EngineFactory, argparse
     choice = first_pass.parse_known_args(arguments)[0]
     engine = _engine_named("upstream" if choice.upstream is not None else choice.engine)
 
+    args = serve_parser(engine).parse_args([_dashed(argument) for argument in arguments])
+    if args.upstream != choice.upstream:
+        raise StartupError("--upstream must be spelled out on the command line.")
+    check_vllm_flags(args)
+    args.model = args.model_tag or args.model
+    return engine, args
+
+
+def serve_parser(engine: EngineFactory) -> argparse.ArgumentParser:
     parser = engine.argument_parser()
     parser.prog, parser.usage = "callgate serve", "%(prog)s [MODEL] [flags]  (see --help)"
     add_serve_arguments(parser)
-    args = parser.parse_args([_dashed(argument) for argument in arguments])
-    if args.upstream != choice.upstream:
-        raise StartupError("--upstream must be spelled out on the command line.")
-    args.model = args.model_tag or args.model
-    return engine, args
+    add_vllm_flags(parser)
+    return parser
 
 
 def run(arguments: list[str]) -> None:

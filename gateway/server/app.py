@@ -17,6 +17,7 @@ from gateway.pipeline import Pipeline
 from gateway.server.middleware.access import AccessControl
 from gateway.server.middleware.load_limit import LoadLimit
 from gateway.server.middleware.request_log import ID_HEADERS, RequestLog
+from gateway.server.mounting import outer_middleware
 from gateway.settings import Settings
 
 _LAST_WORDS_SECONDS = 0.5
@@ -39,7 +40,9 @@ def create_app(pipeline: Pipeline, settings: Settings) -> FastAPI:
         version=version("callgate"),
         lifespan=lifespan,
         redoc_url=None,
-        middleware=_guards(settings, capacity, pipeline.metrics),
+        openapi_url="/openapi.json" if settings.http.docs else None,
+        root_path=settings.http.root_path,
+        middleware=outer_middleware(settings.http) + _guards(settings, capacity, pipeline.metrics),
     )
     body_schemas = add_api_routes(app, pipeline, settings)
 
@@ -52,6 +55,10 @@ def create_app(pipeline: Pipeline, settings: Settings) -> FastAPI:
     async def ready() -> Response:
         """Readiness: 503 means that requests would fail for now."""
         return Response(status_code=200 if await engine.is_ready() else 503)
+
+    @app.get("/version")
+    async def release() -> dict[str, str]:
+        return {"version": app.version, "engine": engine.description}
 
     @app.get("/metrics", response_class=Response)
     async def metrics() -> Response:

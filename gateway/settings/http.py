@@ -1,12 +1,18 @@
 """The flags that govern access, TLS, limits and logs, under vLLM's names where it has them."""
 
 import argparse
+import inspect
 import json
 import os
 from dataclasses import dataclass, field
+from pkgutil import resolve_name
+from typing import Any
 
 from gateway.errors import StartupError
 from gateway.settings.flag_types import at_least
+
+_SWITCH = argparse.BooleanOptionalAction
+_LEVELS_WITH_REQUESTS = ("info", "debug", "trace")
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,14 @@ class HttpSettings:
     workers: int = 1
     access_log: bool = True
     log_content: bool = False
+    # How many characters of a body are logged.
+    logged_length: int | None = None
+    unlogged_paths: tuple[str, ...] = ()
+    unix_socket: str | None = None
+    root_path: str = ""
+    # Import paths, since worker processes get a copy of the settings.
+    middleware: tuple[str, ...] = ()
+    docs: bool = True
 
 
 def add_http_arguments(parser: argparse.ArgumentParser) -> None:
@@ -69,7 +83,19 @@ def add_http_arguments(parser: argparse.ArgumentParser) -> None:
             metavar="JSON",
             help=f"for CORS (default: {json.dumps(default)})",
         )
-    flag("--allow-credentials", action="store_true", help="for CORS")
+    flag("--allow-credentials", action=_SWITCH, default=False, help="for CORS")
+
+    flag = parser.add_argument_group("behind a proxy").add_argument
+    flag("--uds", metavar="PATH", help="listen on this Unix socket, and not on a port")
+    flag("--root-path", default="", metavar="PREFIX", help="where a proxy shows the routes")
+    flag(
+        "--middleware",
+        action="append",
+        default=[],
+        metavar="MODULE.NAME",
+        help="an ASGI class or an async function of (request, call_next); may be repeated",
+    )
+    flag("--disable-fastapi-docs", action=_SWITCH, default=False, help="no /docs or /openapi.json")
 
     flag = parser.add_argument_group("TLS").add_argument
     flag("--ssl-certfile", metavar="FILE", help="the certificate chain; turns TLS on")
@@ -83,7 +109,7 @@ def add_http_arguments(parser: argparse.ArgumentParser) -> None:
         help="a client's certificate is ignored (0, the default), optional (1) or required (2)",
     )
     flag("--ssl-ciphers", metavar="LIST", help="for TLS 1.2, in OpenSSL's notation")
-    flag("--enable-ssl-refresh", action="store_true", help="load the files again when they change")
+    flag("--enable-ssl-refresh", action=_SWITCH, default=False, help="load changed files again")
 
     flag = parser.add_argument_group("load and logs").add_argument
     for name, least, default, metavar, meaning in (
@@ -95,10 +121,19 @@ def add_http_arguments(parser: argparse.ArgumentParser) -> None:
     ):
         help = f"{meaning} (default: %(default)s)"
         flag(f"--{name}", type=at_least(least), default=default, metavar=metavar, help=help)
-    flag("--disable-uvicorn-access-log", action="store_true", help="log no line for each request")
+    flag("--disable-uvicorn-access-log", action=_SWITCH, default=False, help="log no requests")
+    flag("--disable-access-log-for-endpoints", default="", metavar="PATHS", help="with commas")
+    flag(
+        "--uvicorn-log-level",
+        choices=("critical", "error", "warning", *_LEVELS_WITH_REQUESTS),
+        default="info",
+        help="above info, no requests are logged",
+    )
+    flag("--max-log-len", type=at_least(0), metavar="N", help="log only so much of each body")
     flag(
         "--enable-log-requests",
-        action="store_true",
+        action=_SWITCH,
+        default=False,
         help="log request bodies, and the messages of unexpected errors",
     )
 
@@ -123,14 +158,34 @@ def read_http_settings(args: argparse.Namespace) -> HttpSettings:
         keep_alive_seconds=args.sse_keep_alive_interval,
         shutdown_seconds=args.shutdown_timeout,
     )
+    for path in args.middleware:
+        import_middleware(path)
+    logs_requests = args.uvicorn_log_level in _LEVELS_WITH_REQUESTS
     return HttpSettings(
         access,
         _read_tls(args),
         limits,
         args.workers,
-        access_log=not args.disable_uvicorn_access_log,
+        access_log=logs_requests and not args.disable_uvicorn_access_log,
         log_content=args.enable_log_requests,
+        logged_length=args.max_log_len,
+        unlogged_paths=tuple(args.disable_access_log_for_endpoints.replace(",", " ").split()),
+        unix_socket=args.uds,
+        root_path=f"/{args.root_path.strip('/')}".rstrip("/"),
+        middleware=tuple(args.middleware),
+        docs=not args.disable_fastapi_docs,
     )
+
+
+def import_middleware(path: str) -> Any:
+    try:
+        found = resolve_name(path)
+    # The module is the operator's program, and raises whatever it likes.
+    except Exception as error:
+        raise StartupError(f"--middleware {path} cannot be imported: {error!r}") from error
+    if not (inspect.isclass(found) or inspect.iscoroutinefunction(found)):
+        raise StartupError(f"--middleware {path} is neither a class nor an async function.")
+    return found
 
 
 def _read_tls(args: argparse.Namespace) -> Tls | None:

@@ -9,6 +9,7 @@ import pytest
 
 from benchmarks import monitoring
 from gateway.bench.cases import CATEGORIES
+from tests.gateway.conversations import template
 from tests.processes import QUICK_DTYPE
 from tests.support import OSLO, SMOL, WEATHER_SCHEMA, user
 
@@ -34,6 +35,7 @@ SCRIPTS = {
     "quality": ([*LIGHT, "--data", "DATA", "--cases", "1"], "Identical to the first"),
     "readers": (["hermes", "--rounds", "1"], "| `hermes` | "),
     "soak": (["--streams", "6", "--seconds", "3", "--seconds-a-token", "0.02"], "engine: 0."),
+    "templates": (["DATA", "--tokenizer", SMOL], "1 right of 1"),
     "versus_vllm": (
         ["--flags", SMALL, "--data", "DATA", "--rows", "named", "--scale", "0.1"],
         "| named | 1 | vllm serve",
@@ -56,6 +58,8 @@ def data(tmp_path_factory):
             (place / f"BFCL_v4_{name}.json").write_text(json.dumps({"id": name, **record}))
     schema = {"id": "a", "schema": WEATHER_SCHEMA, "tests": [{"valid": True, "data": OSLO}]}
     (folder / "schemas.jsonl").write_text(json.dumps(schema))
+    (folder / "plain.jinja").write_text(template())
+    (folder / "index.jsonl").write_text(json.dumps({"file": "plain.jinja", "format": "hermes"}))
     (folder / "mcp").mkdir()
     listing = {"tools": [{"name": "get_weather", "inputSchema": WEATHER_SCHEMA}]}
     (folder / "mcp/weather.json").write_text(json.dumps(listing))

@@ -10,6 +10,11 @@ spec:
     matchLabels: {{- include "callgate.labels" . | nindent 6 }}
   podMetricsEndpoints:
     - port: http
+      {{- if .Values.tlsSecret }}
+      scheme: https
+      # Pods are scraped by address, which their certificate does not name.
+      tlsConfig: {insecureSkipVerify: true}
+      {{- end }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule

@@ -6,6 +6,15 @@
 {{- $entry := dict "name" .Values.storeUrl.secret "key" .Values.storeUrl.key }}
 {{- $env = append $env (dict "name" "CALLGATE_STORE_URL" "valueFrom" (dict "secretKeyRef" $entry)) }}
 {{- end }}
+{{- $scheme := ternary "HTTPS" "HTTP" (ne .Values.tlsSecret "") }}
+{{- range .Values.args }}
+{{- if regexMatch "^--(port|uds)(=|$)" (toString .) }}
+{{- fail "The probes and the Service have to know the port. Set port, and leave --port and --uds out of args." }}
+{{- end }}
+{{- if regexMatch "^--ssl[-_]certfile" (toString .) }}
+{{- $scheme = "HTTPS" }}
+{{- end }}
+{{- end }}
 {{- $resources := deepCopy .Values.resources }}
 {{- if not .Values.upstream }}
 {{- $resources = merge $resources (dict "limits" (dict "nvidia.com/gpu" .Values.gpus)) }}
@@ -35,6 +44,9 @@ spec:
         fsGroup: 10001
         fsGroupChangePolicy: OnRootMismatch
         seccompProfile: {type: RuntimeDefault}
+      {{- with .Values.runtimeClassName }}
+      runtimeClassName: {{ quote . }}
+      {{- end }}
       imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
       nodeSelector: {{ toJson .Values.nodeSelector }}
       tolerations: {{ toJson .Values.tolerations }}
@@ -43,12 +55,18 @@ spec:
           image: {{ quote .Values.image }}
           args:
             - {{ quote .Values.model }}
+            - --port={{ .Values.port }}
             - --shutdown-timeout={{ .Values.shutdownSeconds }}
             {{- if .Values.upstream }}
             - {{ printf "--upstream=%s" .Values.upstream | quote }}
             - --workers={{ .Values.workers }}
             {{- else }}
             - --tensor-parallel-size={{ .Values.gpus }}
+            {{- end }}
+            {{- if .Values.tlsSecret }}
+            - --ssl-certfile=/tls/tls.crt
+            - --ssl-keyfile=/tls/tls.key
+            - --enable-ssl-refresh
             {{- end }}
             {{- if .Values.noAuth }}
             - --no-auth
@@ -63,16 +81,16 @@ spec:
           envFrom:
             - secretRef: {name: {{ quote .Values.secret }}, optional: {{ .Values.noAuth }}}
           ports:
-            - {name: http, containerPort: 8000}
+            - {name: http, containerPort: {{ .Values.port }}}
           startupProbe:
-            httpGet: {path: /health, port: http}
+            httpGet: {path: /health, port: http, scheme: {{ $scheme }}}
             periodSeconds: 5
             failureThreshold: {{ mul .Values.startupMinutes 12 }}
           livenessProbe:
-            httpGet: {path: /health, port: http}
+            httpGet: {path: /health, port: http, scheme: {{ $scheme }}}
             timeoutSeconds: 10
           readinessProbe:
-            httpGet: {path: /ready, port: http}
+            httpGet: {path: /ready, port: http, scheme: {{ $scheme }}}
             timeoutSeconds: 5
           lifecycle:
             # The Service goes on sending requests for a moment after a pod is told to stop.
@@ -85,7 +103,14 @@ spec:
           volumeMounts:
             - {name: data, mountPath: /data}
             - {name: shared-memory, mountPath: /dev/shm}
+            {{- if .Values.tlsSecret }}
+            - {name: tls, mountPath: /tls, readOnly: true}
+            {{- end }}
       volumes:
+        {{- with .Values.tlsSecret }}
+        - name: tls
+          secret: {secretName: {{ quote . }}}
+        {{- end }}
         - name: shared-memory
           emptyDir: {medium: Memory}
   volumeClaimTemplates:

@@ -66,6 +66,22 @@ def test_an_unknown_flag_is_an_error(engine, capsys):
     assert "unrecognized arguments: --no-such-flag" in capsys.readouterr().err
 
 
+def test_what_platforms_inject_is_taken():
+    _, args = parse(
+        "--enable-prompt-tokens-details --disable-access-log-for-endpoints /health,/ping -asc 1 "
+        "--chat-template-content-format string --uvicorn-log-level warning --no-headless "
+        "--root-path llm/ --uds /run/a.sock --disable-fastapi-docs --max-log-len 9"
+    )
+    assert read_settings(args).http == HttpSettings(
+        access_log=False,
+        logged_length=9,
+        unlogged_paths=("/health", "/ping"),
+        unix_socket="/run/a.sock",
+        root_path="/llm",
+        docs=False,
+    )
+
+
 def test_another_grammar_backend_is_refused():
     engine, args = parse("--structured-outputs-config.backend guidance")
     with pytest.raises(StartupError, match="guidance"):
@@ -123,6 +139,11 @@ def test_the_environment_gives_a_key(value, keys):
         ("--api-key k --no-auth", "contradicts"),
         ("--allowed-origins *", "JSON list"),
         ("--ssl-keyfile k.pem", "need --ssl-certfile"),
+        ("--headless", "Run `vllm serve` there"),
+        ("--api-server-count 4", "--upstream with --workers"),
+        ("--no-enable-auto-tool-choice", "always on"),
+        ("--middleware no.such", "cannot be imported"),
+        ("--middleware os.getcwd", "neither a class"),
         ("--workers 2", "needs --upstream"),
         ("--max-requests-in-flight 0", "less than 1"),
         ("--upstream http://127.0.0.1:1", "not allowed with"),

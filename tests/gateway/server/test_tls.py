@@ -5,6 +5,7 @@ import subprocess
 import httpx
 import pytest
 
+from gateway.cli.health import is_healthy, server_flags
 from gateway.errors import StartupError
 from gateway.server.tls import server_context
 from gateway.settings.http import Tls
@@ -22,6 +23,18 @@ def identity(tmp_path):
         return files
 
     return write
+
+
+@pytest.mark.parametrize("has_tls", [False, True])
+def test_the_images_health_check_follows_the_servers_flags(guarded, identity, tmp_path, has_tls):
+    files = identity("server")
+    gateway = guarded(tls=Tls(*files) if has_tls else None)
+    (config := tmp_path / "serve.yaml").write_text(f"port: {gateway.port}")
+    command = f"init -- callgate serve --host=0.0.0.0 org/model -tp 2 --config {config}".split()
+    flags = server_flags([*command, "--ssl_certfile", files[0]] if has_tls else command)
+    assert is_healthy(flags)
+    gateway.engine.healthy = False
+    assert not is_healthy(flags)
 
 
 def connects(gateway, trusted, own=None):
