@@ -15,7 +15,7 @@ from grammars.confinement import Budget, Overrun, confined
 from grammars.schema.branches import Keyword
 from grammars.schema.checked import Schema, normal_form
 from grammars.schema.checker import Checker
-from grammars.trial import has_cheap_masks
+from grammars.trial import is_cheap
 from grammars.turn import TurnGrammar
 from parsers.description import Format, Spelling
 from parsers.formats import PLAIN_JSON
@@ -113,7 +113,7 @@ def _value_grammar(schema: Schema, spelling: Spelling, level: int, tight: bool) 
         else:
             source = schema.checker, schema.is_parameters
             built = confined(_built_from_text, *source, spelling, efforts, schema.identity)
-        if built and (not built.is_ambiguous or confined(has_cheap_masks, built.rules, built.root)):
+        if built and (not built.is_ambiguous or confined(is_cheap, built.rules, built.root)):
             return replace(built, loose=built.loose | schema.normalised.loose)
     everything = frozenset(Keyword(name, "#") for name in schema.normalised.keywords)
     is_object = len(shape.all(Object)) == len(shape.options)

@@ -13,7 +13,7 @@ from grammars.languages import lark_automata, pattern_automaton
 from grammars.schema.checked import parameters_schema
 from parsers.formats import HERMES
 from tests.grammars.building import SYNTAXES, turn, written
-from tests.grammars.generators import DEAR_LARK, some_pattern
+from tests.grammars.generators import DEAR_LARK, some_lark, some_pattern
 from tests.grammars.lark_grammars import REALISTIC
 from tests.support import accepts
 
@@ -80,12 +80,14 @@ def variants(count):
     return parameters_schema({"anyOf": [{"type": "object", "properties": p} for p in kinds]})
 
 
-def test_what_makes_masks_dear_is_left_to_validation():
+def test_what_would_be_dear_in_the_engine_is_left_to_validation():
     def is_held(schema):
         return not turn(HERMES, {"f": schema}).functions["f"].loose
 
     assert is_held(custom('start: "(" start ")" | /[a-z ]/'))
     assert not is_held(custom(DEAR_LARK["ambiguous"]))
+    # Its masks are cheap, but it would take a minute and a half to compile.
+    assert not is_held(custom(some_lark(random.Random(242))))
     assert is_held(variants(3))
     assert not is_held(variants(250))
 
