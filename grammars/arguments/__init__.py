@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from grammars.arguments.effort import BuildContext, Effort
+from grammars.arguments.elements import Elements
 from grammars.arguments.keys import bare_key
 from grammars.arguments.members import members_rule
 from grammars.arguments.strings import string_rule
@@ -12,6 +13,7 @@ from grammars.markup import marker
 from grammars.rules import EMPTY, Rules, TooCostly, literal
 from grammars.schema.branches import Keyword
 from parsers.description import (
+    ElementArguments,
     GemmaArguments,
     JsonArguments,
     PythonArguments,
@@ -65,7 +67,11 @@ def _arguments(context: BuildContext, shape: Shape, spelling: Spelling) -> str:
             # Each value is read by its key alone, before it is known which object it is in.
             if len(objects) != 1:
                 context.leave_to_validation("anyOf", shape.path)
-            tagged = _Tagged(context, syntax, spelling.call.close)
+            tagged = (
+                Elements(context, syntax)
+                if isinstance(syntax, ElementArguments)
+                else _Tagged(context, syntax, spelling.call.close)
+            )
             return rules.either(tagged.members(option, shape.path) for option in objects)
 
 
@@ -110,7 +116,8 @@ class _Tagged:
             if String() in shape.options:
                 return ways
         if others:
-            before = rules.add(marker(rules, syntax.json_key_close or syntax.key.close))
+            closes = syntax.json_key_closes or [syntax.key.close]
+            before = rules.either(marker(rules, close) for close in closes)
             ways.append(f"{before} {gap} {self._values.any_of(others, shape.path)} {gap}")
         return ways
 
