@@ -18,6 +18,7 @@ import numpy
 from grammars.schema.checked import parameters_schema
 from tests.grammars.building import SYNTAXES, turn, written
 from tests.grammars.real_masks import RealMasks
+from tests.parsers.reading import EVERY_FORMAT
 
 
 def tools_of(path, every):
@@ -34,7 +35,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("schemas", type=Path)
     parser.add_argument("--every", type=int, default=1, help="take every nth schema")
-    parser.add_argument("--formats", nargs="+", default=list(SYNTAXES), choices=list(SYNTAXES))
+    parser.add_argument("--formats", nargs="+", default=list(SYNTAXES), help="names, or all")
     parser.add_argument("--worst", type=int, default=0, help="name this many of the dearest")
     args = parser.parse_args()
     tools = list(tools_of(args.schemas, args.every))
@@ -42,8 +43,8 @@ def main():
     print(
         "| Format | Arguments | Tokens | Masked out | Mean µs | p99 | Most |\n" + "|---" * 7 + "|"
     )
-    for name in args.formats:
-        format = SYNTAXES[name]
+    for name in EVERY_FORMAT if args.formats == ["all"] else args.formats:
+        format = EVERY_FORMAT[name]
         masks = RealMasks(format)
         for kind in ("Any object", "Pinned"):
             times, masked_out = {}, []

@@ -113,7 +113,8 @@ def _value_grammar(schema: Schema, spelling: Spelling, level: int, tight: bool) 
         else:
             source = schema.checker, schema.is_parameters
             built = confined(_built_from_text, *source, spelling, efforts, schema.identity)
-        if built and (not built.is_ambiguous or confined(is_cheap, built.rules, built.root)):
+        needs_trial = schema.normalised.is_ambiguous or schema.checker.ebnf
+        if built and (not needs_trial or confined(is_cheap, built.rules, built.root)):
             return replace(built, loose=built.loose | schema.normalised.loose)
     everything = frozenset(Keyword(name, "#") for name in schema.normalised.keywords)
     is_object = len(shape.all(Object)) == len(shape.options)

@@ -35,8 +35,6 @@ class ValueGrammar:
     rules: Rules
     # The keywords of the shape that the rules do not hold.
     loose: frozenset[Keyword]
-    # If so, only a trial can tell what its masks cost.
-    is_ambiguous: bool
 
 
 def build_value_grammar(
@@ -48,12 +46,11 @@ def build_value_grammar(
         root = _arguments(context, shape, spelling)
     except (TooCostly, RecursionError):
         return None
-    return ValueGrammar(root, context.rules, frozenset(context.loose), context.is_ambiguous)
+    return ValueGrammar(root, context.rules, frozenset(context.loose))
 
 
 def _arguments(context: BuildContext, shape: Shape, spelling: Spelling) -> str:
     rules, objects = context.rules, shape.all(Object)
-    context.is_ambiguous = len(objects) > 1
     match spelling.arguments:
         case JsonArguments():
             return Values(context, Literals()).value(shape)
@@ -125,7 +122,6 @@ class _Tagged:
         context, rules = self._context, self._rules
         padding = literal(self._syntax.padding)
         strings = shape.all(String)
-        context.is_ambiguous |= len(strings) > 1
         if names := [value for value in shape.constants if isinstance(value, str)]:
             listed = context.attempt(lambda: rules.words(names))
             if not listed or any(self._syntax.close in n for n in names):

@@ -37,8 +37,6 @@ class BuildContext:
     # Keys that any object may have, although they could not otherwise stand without quotes.
     odd_keys: tuple[str, ...] = ()
     loose: set[Keyword] = field(default_factory=set)
-    # Whether the engine may have to follow several readings of a text at once.
-    is_ambiguous: bool = False
 
     def attempt(self, build: Callable[[], str | None]) -> str | None:
         return self.rules.attempt(build, self.effort.allowance)

@@ -51,7 +51,6 @@ class _Texts:
         )
 
     def lark(self, ebnf: str) -> str | None:
-        self._context.is_ambiguous = True
         return self._attempt(["grammar"], lambda writer: writer.lark(ebnf))
 
     def by_length(self, least: int, most: int | None) -> str:

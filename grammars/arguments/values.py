@@ -52,7 +52,6 @@ class Values:
         return rule
 
     def any_of(self, options: Sequence[Option], path: str) -> str:
-        self._context.is_ambiguous |= len(set(map(type, options))) < len(options)
         return self._rules.either([self._option(option, path) for option in options])
 
     def closing(self, bracket: str) -> str:

@@ -65,6 +65,8 @@ class Normalised:
     odd_keys: frozenset[str] = frozenset()
     # The work that it took, in subschemas.
     steps: int = 0
+    # Whether a value may be one of several options of a kind, which all begin alike.
+    is_ambiguous: bool = False
 
 
 def normalise(schema: Json, *also: Part) -> Normalised:
@@ -87,6 +89,7 @@ def normalise(schema: Json, *also: Part) -> Normalised:
         loose,
         frozenset(filter(is_odd_key, normaliser.keys)),
         normaliser.expander.steps,
+        any(len(set(map(type, s.options))) < len(s.options) for s in shapes if s.options[1:]),
     )
 
 
