@@ -1,5 +1,10 @@
 """Failures that are reported to a person, in no particular API's shape."""
 
+import re
+
+# The keys within these are the client's own text.
+_OPEN_MAPS = re.compile(r"(metadata|logit_bias)\b.*", re.DOTALL)
+
 
 class StartupError(Exception):
     """The server cannot start. The message says what to change."""
@@ -23,6 +28,13 @@ class RequestError(Exception):
         self.status = status
         # False where a status that SDKs retry would only cost the same generations again.
         self.retry = retry
+
+    @property
+    def for_the_log(self) -> str:
+        """The code and the field, and not the message, which may quote the request."""
+        code = self.code or ("invalid_request" if self.status < 500 else "server_error")
+        field = _OPEN_MAPS.sub(r"\1", self.param or "")
+        return f"{code} {field}".rstrip()
 
 
 class ContextOverflow(RequestError):

@@ -1,4 +1,4 @@
-"""The log: each line carries its request's id, and nothing that a client or the model wrote."""
+"""The log: each line has its request's id, and by default nothing that client or model wrote."""
 
 import logging
 import secrets
@@ -6,7 +6,12 @@ import traceback
 from contextvars import ContextVar
 from typing import Any
 
+# What stands before the record of a model's output, with --enable-log-outputs.
+OUTPUT_LEAD = "Output: "
+
 request_id: ContextVar[str] = ContextVar("request_id", default="-")
+# What the request's line in the log says of its error.
+failure: ContextVar[str] = ContextVar("failure", default="")
 
 
 def sequence_id() -> str:

@@ -28,6 +28,8 @@ class Step:
     finish: FinishReason | None = None
     # The stop string that finished the choice, if one did.
     stop_string: str | None = None
+    # Of the prompt, as far as the engine has told.
+    cached_tokens: int = 0
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ class Run:
     # The engine starts at the first of them, and stops when they are closed.
     steps: AsyncGenerator[Step | Usage, None]
     ignored: list[str]
+    prompt_tokens: int
 
 
 @dataclass(frozen=True)
@@ -31,20 +32,24 @@ class Pipeline:
     model: ModelInfo
     planner: Planner
     metrics: Metrics
+    logs_outputs: bool = False
 
     async def start(self, request: Request, api_key: str) -> Run:
         """Raises `RequestError` for whatever is wrong with the request itself."""
         started, request = time.perf_counter(), _salted(request, api_key)
         # In a thread, so that a long history does not hold up other clients' streams.
         turn = await in_thread(partial(self.planner.prepare, request, self.model))
-        return Run(self._steps(turn, started), turn.ignored)
+        return Run(self._steps(turn, started), turn.ignored, len(turn.prompt))
 
     async def count_tokens(self, request: Request) -> int:
         return await in_thread(partial(self.planner.count_tokens, request, self.model))
 
     async def _steps(self, turn: Turn, started: float) -> AsyncGenerator[Step | Usage, None]:
         request = turn.request
-        choices = [Choice(n, turn, self.planner, self.model) for n in range(request.choices)]
+        choices = [
+            Choice(n, turn, self.planner, self.model, self.logs_outputs)
+            for n in range(request.choices)
+        ]
         streams = [choice.steps(self.engine) for choice in choices]
         try:
             async with aclosing(streams[0] if len(streams) == 1 else _merge(streams)) as steps:

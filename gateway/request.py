@@ -7,6 +7,7 @@ from typing import Any, Literal
 from parsers.shapes import CUSTOM_KEY
 
 Api = Literal["chat_completions", "responses", "messages"]
+Role = Literal["system", "user", "assistant", "tool"]
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,14 @@ class ToolChoice:
     names: tuple[str, ...] | None = None
 
 
+@dataclass(frozen=True)
+class StandIn:
+    """A part of a message, such as an image, in whose place the model gets text of ours."""
+
+    type: str
+    field: str
+
+
 # A long history has thousands of these two, and freezing would double what they cost.
 @dataclass(slots=True)
 class PastCall:
@@ -62,7 +71,7 @@ class PastCall:
 
 @dataclass(slots=True)
 class Message:
-    role: Literal["system", "user", "assistant", "tool"]
+    role: Role
     content: str
     name: str | None = None
     calls: tuple[PastCall, ...] = ()
@@ -70,6 +79,7 @@ class Message:
     call_id: str | None = None
     is_error: bool = False
     reasoning: str = ""
+    stand_ins: tuple[StandIn, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -96,6 +106,21 @@ class Request:
     # The `Sampling` fields that the client set; the checkpoint's defaults fill in the rest.
     sampling: Mapping[str, Any] = field(default_factory=dict)
     template_kwargs: Mapping[str, Any] = field(default_factory=dict)
+    # After this many tokens, the reasoning is closed for the model.
+    reasoning_budget: int | None = None
+    # Whether the model goes on with a last message that is its own, or else takes a new turn.
+    continues: bool = False
+    # Whether the oldest messages are dropped from a prompt that is too long.
+    truncates: bool = False
+    # What the client is to be told that it does not get.
+    ignored: tuple[str, ...] = ()
+
+    @property
+    def prefill(self) -> Message | None:
+        """The message that the model goes on with."""
+        last = self.messages[-1]
+        is_open = self.continues and last.role == "assistant" and last.content and not last.calls
+        return last if is_open else None
 
     @property
     def past_calls(self) -> int:

@@ -3,8 +3,10 @@
 import argparse
 import sys
 from pathlib import Path
+from typing import get_args
 
 from gateway.errors import RequestError, StartupError
+from gateway.request import Api
 from gateway.settings import (
     DEFAULT_MODEL,
     add_model_arguments,
@@ -16,7 +18,8 @@ HELP = "show the prompt, the policy, the grammar and the keywords held for a req
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     flag = parser.add_argument
-    flag("file", type=Path, metavar="REQUEST.json", help="a Chat Completions body")
+    flag("file", type=Path, metavar="REQUEST.json", help="a body of any of the three APIs")
+    flag("--api", choices=get_args(Api), help="default: told from the body")
     flag("--model", help=f"default: the request's model, or {DEFAULT_MODEL}")
     flag("--revision", help="as for serve")
     flag("--tokenizer-mode", default="auto", help="as for serve")
@@ -25,17 +28,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from gateway.api.chat.body import ChatBody
-    from gateway.api.chat.request import to_request
-    from gateway.api.common.read_body import parse_body
+    from gateway.cli.any_body import read_request
     from gateway.cli.explanation import explain
     from gateway.engines.protocol import ModelInfo, TokenizerSource
     from gateway.model.loading import load_front_end
     from gateway.planning.planner import Planner
 
     try:
-        body = parse_body(args.file.read_bytes(), ChatBody)
-        request, model = to_request(body), args.model or body.model or DEFAULT_MODEL
+        request = read_request(args.file.read_bytes(), args.api)
+        model = args.model or request.model or DEFAULT_MODEL
         settings = read_model_settings(args, model)
         source = TokenizerSource(model, args.revision, args.trust_remote_code, args.tokenizer_mode)
         try:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from gateway.engines.protocol import ModelInfo
 from gateway.model.dialect import Dialect
 from gateway.planning.contract import Contract
-from gateway.planning.planner import Planner
-from gateway.policy import Plan, Policy
+from gateway.planning.planner import Planner, Turn
+from gateway.policy import Policy
 from gateway.request import Request
 from grammars.arguments import ValueGrammar
 from grammars.schema.checked import Schema
@@ -24,14 +24,17 @@ def explain(request: Request, planner: Planner, model: ModelInfo) -> str:
     prompt = turn.prompt + turn.opening.tokens
     sections = {
         f"Prompt ({len(prompt)} tokens)": planner.prompts.tokenizer.text_of(prompt),
-        "Policy": "\n".join(_decision(turn.contract.plan, planner.policy, planner.dialect)),
+        "Policy": "\n".join(_decision(turn, planner.policy, planner.dialect)),
         "Keywords": "\n".join(_keywords(turn.contract)) or "There is no schema to hold.",
         "Structural tag": turn.opening.tag or "None.",
     }
     return "\n\n".join(f"== {title}\n{text}" for title, text in sections.items())
 
 
-def _decision(plan: Plan, policy: Policy, dialect: Dialect) -> Iterator[str]:
+def _decision(turn: Turn, policy: Policy, dialect: Dialect) -> Iterator[str]:
+    plan = turn.contract.plan
+    yield f"api: {turn.request.api}"
+    yield f"ignored: {', '.join(turn.ignored) or 'nothing'}"
     yield f"format: {dialect.description}"
     yield f"level: {policy.level}"
     yield f"constraint: {_CONSTRAINTS[plan.constraint]}"

@@ -6,12 +6,14 @@ import sys
 from typing import Any
 
 from gateway.errors import StartupError
+from gateway.logs import OUTPUT_LEAD
 from gateway.model.plugins import load_plugin
 from gateway.settings import add_plugin_argument
 from gateway.settings.flag_types import at_least
 from parsers.events import fold
 from parsers.formats import FORMATS
 from parsers.reader import Reader
+from parsers.reading.section import OtherNames
 from parsers.shapes import ANY_OBJECT, Shape
 from parsers.thinking import NO_THINKING, THINK, THINKING, TurnStart
 
@@ -71,11 +73,16 @@ def parse_record(record: Any, chunk: int | None = None) -> dict[str, Any]:
     usual = THINKING.get(name, THINK) if reasoning else NO_THINKING
     thinking = THINKING[reasoning] if isinstance(reasoning, str) else format.thinking or usual
     start = TurnStart(thinking)
-    if reasoning and _was_opened_by_prompt(output, start):
+    if (opened := record.get("opened")) is not None:
+        if opened not in ("", *start.openers):
+            raise ValueError(f'"opened" must be one of {["", *start.openers]}, not {opened!r}')
+        start = TurnStart(thinking, opened=opened)
+    elif reasoning and _was_opened_by_prompt(output, start):
         start = TurnStart(thinking, opened=start.openers[0])
 
+    others: OtherNames = "after_a_marker" if record.get("any_name") else "none"
     reader, size = (
-        Reader(format, _offered(record.get("tools") or []), start),
+        Reader(format, _offered(record.get("tools") or []), start, other_names=others),
         chunk or len(output) + 1,
     )
     events = [e for at in range(0, len(output), size) for e in reader.feed(output[at : at + size])]
@@ -90,6 +97,9 @@ def parse_record(record: Any, chunk: int | None = None) -> dict[str, Any]:
 
 
 def _decoded(line: str) -> Any:
+    if not line.lstrip().startswith("{") and OUTPUT_LEAD in line:
+        # A line of the server's log, as it is.
+        line = line.partition(OUTPUT_LEAD)[2]
     try:
         return json.loads(line)
     except (ValueError, RecursionError) as error:

@@ -1,35 +1,44 @@
-"""One sequence of the engine's: tokens in, checked events out.
+"""One try at a turn: tokens in, checked events out.
 
 Each token is decoded and fed to the reader, whose events pass the stop strings and then the gate.
 A step with a finish reason is the last, even if the engine would go on: after a stop string, the
-only call that the turn may have, or a call that could not be read.
+only call that the turn may have, or a call that could not be read. A step after which there is
+a `resumption` is the last of its sequence, and the attempt goes on with the next.
 """
 
 import codecs
+import math
 from collections.abc import Sequence
 
 from gateway.engines.protocol import Delta, Logprobs
 from gateway.generation.gate import Gate
 from gateway.generation.rejection import Rejection
+from gateway.generation.resumption import MAX_RESUMPTIONS, Resumption, closer_for, is_empty
 from gateway.generation.stop_strings import StopFilter
-from gateway.output import Step, TokenLogprob
-from gateway.planning.planner import Turn
-from gateway.prompt.tokenizer import Tokenizer
+from gateway.output import FinishReason, Step, TokenLogprob
+from gateway.planning.planner import Planner, Turn
 from parsers.events import Call, CallStart, Event
 
 
 class Attempt:
-    def __init__(
-        self, index: int, turn: Turn, tokenizer: Tokenizer, earlier: Sequence[Call]
-    ) -> None:
+    def __init__(self, index: int, turn: Turn, planner: Planner, earlier: Sequence[Call]) -> None:
         contract = turn.contract
         self.gate = Gate(contract, earlier)
         self.tokens = 0
         self.cached_tokens = 0
         self.reasoning_tokens = 0
+        # Those that have been read, which leaves out the ends of turns.
+        self.output: list[int] = []
+        self.finish: FinishReason | None = None
+        self.resumption: Resumption | None = None
+        self._resumed: list[Resumption] = []
         self._index = index
+        self._turn = turn
+        self._thinking = planner.dialect.thinking
+        budget = turn.request.reasoning_budget
+        self._budget = math.inf if budget is None or not self._thinking.spellings else budget
         self._contract = contract
-        self._tokenizer = tokenizer
+        self._tokenizer = planner.prompts.tokenizer
         self._stop = StopFilter(turn.request.stop) if turn.request.stop else None
         # After one call, the grammar leaves nothing to write but closing markers.
         self._ends_with_call = bool(contract.grammar and contract.is_single)
@@ -41,18 +50,25 @@ class Attempt:
             self._read(token)
 
     async def advance(self, delta: Delta) -> Step:
-        step = Step(self._index, [], [])
-        self.cached_tokens = max(self.cached_tokens, delta.cached_tokens)
+        if not self._resumed:
+            self.cached_tokens = max(self.cached_tokens, delta.cached_tokens)
+        step = Step(self._index, [], [], cached_tokens=self.cached_tokens)
         last = len(delta.tokens) - 1
         for position, token in enumerate(delta.tokens):
             if position == last and delta.finish == "stop":
                 self.tokens += 1
+                if self._is_unanswered():
+                    return await self._refuse_end(token, step)
                 break
             if delta.logprobs:
                 self._logprobs.append(self._logprob(token, delta.logprobs[position]))
             if not await self._admit(self._read(token), step, final=False):
                 return await self._finish(step, cut=False)
-        if delta.finish:
+            if self.reasoning_tokens >= self._budget and await self._close_reasoning(step):
+                return step
+        if delta.finish == "length" and self._was_one_token():
+            self.resumption = Resumption(self._resumed[-1].closer)
+        elif delta.finish:
             cut = delta.finish == "length"
             went_to_the_end = await self._admit(self._reader.end(cut=cut), step, final=True)
             return await self._finish(step, cut=cut and went_to_the_end)
@@ -64,9 +80,55 @@ class Attempt:
             self._hand_over_logprobs(step)
         return step
 
+    def resume(self) -> Resumption | None:
+        resumption, self.resumption = self.resumption, None
+        if resumption:
+            self._resumed.append(resumption)
+        return resumption
+
+    @property
+    def text(self) -> str:
+        return self._tokenizer.text_of(self.output)
+
+    def _is_unanswered(self) -> bool:
+        if not (self._resumed or self._reader.inside_reasoning) or self.gate.written:
+            return False
+        return bool(self._thinking.spellings) and is_empty(self._turn, self.text)
+
+    async def _refuse_end(self, token: int, step: Step) -> Step:
+        if not self._reader.inside_reasoning and self._has_room(0):
+            self.resumption = Resumption(self._resumed[-1].closer, token)
+        elif not await self._close_reasoning(step):
+            await self._admit(self._reader.end(cut=True), step, final=True)
+            return await self._finish(step, cut=True)
+        return step
+
+    async def _close_reasoning(self, step: Step) -> bool:
+        # Not in the middle of a character.
+        if not self._reader.inside_reasoning or self._decoder.getstate()[0]:
+            return False
+        closer = closer_for(self._thinking, self._turn, self.text)
+        if not self._has_room(len(tokens := self._tokenizer.encode(closer))):
+            self._budget = math.inf
+            return False
+        for token in tokens:
+            await self._admit(self._read(token), step, final=False)
+        self.resumption = Resumption(closer)
+        return True
+
+    def _has_room(self, tokens: int) -> bool:
+        is_within_limit = self.tokens + tokens < self._turn.sampling.max_tokens
+        return is_within_limit and len(self._resumed) < MAX_RESUMPTIONS
+
+    def _was_one_token(self) -> bool:
+        """Whether the sequence ended at a limit of ours, and not at the client's."""
+        is_banning = bool(self._resumed) and self._resumed[-1].banned_token is not None
+        return is_banning and self.tokens < self._turn.sampling.max_tokens
+
     def _read(self, token: int) -> list[Event]:
         reader, spelling = self._reader, self._tokenizer.token_bytes(token)
         is_stray = token in self._tokenizer.special_ids and not reader.awaits(spelling.decode())
+        self.output.append(token)
         self.tokens += 1
         self.reasoning_tokens += reader.inside_reasoning
         return reader.feed("" if is_stray else self._decoder.decode(spelling))
@@ -89,7 +151,8 @@ class Attempt:
     async def _finish(self, step: Step, *, cut: bool) -> Step:
         step.stop_string = self._stop.stopped if self._stop else None
         await self.gate.close(step.events, is_whole=not cut and not step.stop_string)
-        step.finish = "length" if cut else "stop"
+        step.finish = self.finish = "length" if cut else "stop"
+        self.resumption = None
         self._hand_over_logprobs(step)
         return step
 

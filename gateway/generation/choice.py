@@ -1,22 +1,29 @@
 """One choice of a request: an attempt on the engine, and further ones if it needs repair."""
 
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing, contextmanager
 from dataclasses import replace
+from functools import partial
 
 from gateway.engines.protocol import Delta, Engine, ModelInfo
 from gateway.errors import RequestError
 from gateway.generation.attempt import Attempt
 from gateway.generation.echo import EchoFilter
 from gateway.generation.gate import Gate
+from gateway.generation.output_log import log_output
 from gateway.generation.repair import Repair
 from gateway.output import Outcome, RepairCause, RepairOutcome, Step
+from gateway.planning.lanes import in_thread
 from gateway.planning.planner import Planner, Turn
 from parsers.events import Text
 
+Deltas = AsyncGenerator[Delta, None]
+
 
 class Choice:
-    def __init__(self, index: int, turn: Turn, planner: Planner, model: ModelInfo) -> None:
+    def __init__(
+        self, index: int, turn: Turn, planner: Planner, model: ModelInfo, is_logged: bool
+    ) -> None:
         # None until the choice has ended.
         self.outcome: Outcome | None = None
         # What telling the model has added to the prompt, beside the model's own tokens.
@@ -24,7 +31,8 @@ class Choice:
         self.attempts: list[Attempt] = []
         self._index = index
         self._first = turn
-        self._tokenizer = planner.prompts.tokenizer
+        self._planner = planner
+        self._is_logged = is_logged
         self._repair = Repair(turn, planner, model)
 
     @property
@@ -50,23 +58,28 @@ class Choice:
         try:
             while turn:
                 echo = EchoFilter(self._sent_texts())
-                attempt = Attempt(self._index, turn, self._tokenizer, self._repair.delivered)
+                attempt = Attempt(self._index, turn, self._planner, self._repair.delivered)
                 self.attempts.append(attempt)
-                async with aclosing(self._generate(engine, turn)) as deltas:
-                    async for delta in deltas:
-                        step = await attempt.advance(delta)
-                        if turn is not self._first:
-                            self._filter_retake(step, echo)
+                deltas: Deltas | None = self._generate(engine, turn, attempt, turn.opening.tag)
+                with self._logging(turn, attempt):
+                    while deltas:
+                        async with aclosing(deltas):
+                            async for delta in deltas:
+                                step = await attempt.advance(delta)
+                                if turn is not self._first:
+                                    self._filter_retake(step, echo)
+                                if step.finish or attempt.resumption:
+                                    break
+                                yield step
+                            else:
+                                message = "The engine ended the request without a reason."
+                                raise RequestError(message, status=500)
+                            if delta.finish:
+                                # Left to end by itself, it is not logged as aborted.
+                                await anext(deltas, None)
                         if step.finish is None:
                             yield step
-                            continue
-                        if delta.finish:
-                            # Left to end by itself, the engine does not log the request as aborted.
-                            await anext(deltas, None)
-                        break
-                    else:
-                        message = "The engine ended the request without a reason."
-                        raise RequestError(message, status=500)
+                        deltas = await self._resumed(engine, turn, attempt)
                 turn = await self._after(turn, attempt, step)
                 yield step
         except RequestError as error:
@@ -79,16 +92,34 @@ class Choice:
             return []
         return ["".join(attempt.gate.text) for attempt in self.attempts]
 
-    def _generate(self, engine: Engine, turn: Turn) -> AsyncGenerator[Delta, None]:
-        sampling, written = turn.sampling, turn.opening.tokens
+    @contextmanager
+    def _logging(self, turn: Turn, attempt: Attempt) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            if self._is_logged:
+                log_output(turn, self._planner.dialect, attempt.text, attempt.finish)
+
+    async def _resumed(self, engine: Engine, turn: Turn, attempt: Attempt) -> Deltas | None:
+        if not (resumption := attempt.resume()):
+            return None
+        tag = await in_thread(partial(self._planner.tag_after_reasoning, turn, resumption.closer))
+        if (token := resumption.banned_token) is not None:
+            bias = {**(turn.sampling.logit_bias or {}), token: -100.0}
+            sampling = replace(turn.sampling, logit_bias=bias, max_tokens=attempt.tokens + 1)
+            turn = replace(turn, sampling=sampling)
+        return self._generate(engine, turn, attempt, tag)
+
+    def _generate(self, engine: Engine, turn: Turn, attempt: Attempt, tag: str | None) -> Deltas:
+        sampling, written = turn.sampling, attempt.output
         if sampling.seed is not None:
             # A seed of its own for each choice, within the 63 bits that every engine takes.
             sampling = replace(sampling, seed=(sampling.seed + self._index) % 2**63)
         if not written:
-            return engine.generate(turn.prompt, turn.opening.tag, sampling)
+            return engine.generate(turn.prompt, tag, sampling)
         brief = sampling.brief and replace(sampling.brief, written=len(written))
-        sampling = replace(sampling, max_tokens=sampling.max_tokens - len(written), brief=brief)
-        return engine.generate(turn.prompt + written, turn.opening.tag, sampling)
+        sampling = replace(sampling, max_tokens=sampling.max_tokens - attempt.tokens, brief=brief)
+        return engine.generate(turn.prompt + written, tag, sampling)
 
     def _filter_retake(self, step: Step, echo: EchoFilter) -> None:
         if self._first.contract.plan.must_call:

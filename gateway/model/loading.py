@@ -13,6 +13,7 @@ from gateway.prompt.adapt import Adapter
 from gateway.prompt.builder import PromptBuilder
 from gateway.prompt.mistral import MistralTemplate, mistral_tokenizer
 from gateway.prompt.probe import Probe
+from gateway.prompt.proof import prove_nothing_is_lost
 from gateway.prompt.template import ChatTemplate
 from gateway.prompt.tokenizer import hugging_face_tokenizer
 from gateway.settings import Settings
@@ -30,7 +31,9 @@ def load_front_end(settings: Settings, source: TokenizerSource) -> tuple[Dialect
         tokenizer = hugging_face_tokenizer(template.reference, markup)
     habits = probe.habits(None if dialect.foreign else dialect.format)
     adapter = Adapter(habits, dialect.format, dialect.thinking)
-    return dialect, PromptBuilder(template, tokenizer, adapter)
+    prompts = PromptBuilder(template, tokenizer, adapter, settings.template_defaults)
+    prove_nothing_is_lost(prompts, dialect.takes_tools)
+    return dialect, prompts
 
 
 def _load_template(source: TokenizerSource, choice: str | None) -> ChatTemplate:

@@ -8,8 +8,10 @@ from gateway.model.dialect import Dialect
 from gateway.planning.brief import brief_for
 from gateway.planning.contract import Contract, build_contract
 from gateway.planning.forced_opening import Continuation, forced_opening
-from gateway.planning.schema_checks import check_schemas
+from gateway.planning.schema_checks import Schemas, check_schemas
+from gateway.planning.truncation import truncated
 from gateway.policy import Policy, plan_turn
+from gateway.prompt.attachments import refuse_new_attachment
 from gateway.prompt.builder import PromptBuilder
 from gateway.request import Request
 
@@ -21,10 +23,13 @@ class Turn:
     request: Request
     contract: Contract
     prompt: list[int]
+    # The text from which the state of reasoning is read.
+    ending: str
     sampling: Sampling
     opening: Continuation
     # What the client is to be told that it did not get.
     ignored: list[str]
+    is_tight: bool
 
 
 @dataclass(frozen=True)
@@ -37,23 +42,50 @@ class Planner:
         self, request: Request, model: ModelInfo, *, tight: bool = False, bans_calls: bool = False
     ) -> Turn:
         """A `tight` grammar admits too little, where it would otherwise admit too much."""
+        refuse_new_attachment(request.messages)
         plan = plan_turn(request, self.policy, self.dialect.format)
         if bans_calls:
             plan = plan.with_calls_banned()
         schemas = check_schemas(request, plan)
+        if request.truncates:
+            request = truncated(request, plan.prompt_tools, self.prompts, model.context_length)
         prompt = self.prompts.build(request, plan.prompt_tools, model.context_length)
-        ending = self.prompts.ending_of(prompt)
+        ending = self._ending(request, prompt)
         contract = build_contract(request, plan, schemas, self.dialect, ending, tight=tight)
         sampling = self._sampling(request, model, len(prompt))
         if model.drafts:
             sampling = replace(sampling, brief=brief_for(request, contract))
         opening = self._opening(request, contract, sampling)
-        return Turn(request, contract, prompt, sampling, opening, schemas.sloppy)
+        ignored = [*request.ignored, *schemas.sloppy]
+        is_opaque = self.dialect.foreign and not self.dialect.thinking.spellings
+        if is_opaque and request.reasoning_budget is not None:
+            ignored.append("thinking_token_budget")
+        return Turn(request, contract, prompt, ending, sampling, opening, ignored, tight)
+
+    def tag_after_reasoning(self, turn: Turn, closer: str) -> str | None:
+        request, contract = turn.request, turn.contract
+        schemas = Schemas(dict(contract.schemas), contract.answer)
+        return build_contract(
+            request, contract.plan, schemas, self.dialect, closer, tight=turn.is_tight
+        ).tag
 
     def count_tokens(self, request: Request, model: ModelInfo) -> int:
         """The length of the request's prompt, even if that is beyond the context."""
         tools = plan_turn(request, self.policy, self.dialect.format).prompt_tools
         return self.prompts.count_tokens(request, tools, model.context_length)
+
+    def _ending(self, request: Request, prompt: list[int]) -> str:
+        """What tells the reader and the grammar whether the model is reasoning."""
+        if prefill := request.prefill:
+            if request.answer_format:
+                message = "A message cannot be continued under a schema for the answer."
+                raise RequestError(message, param="messages")
+            for marks in self.dialect.thinking.spellings:
+                if prefill.content.rfind(marks.open.strip()) > prefill.content.rfind(
+                    marks.close.strip()
+                ):
+                    return marks.open
+        return self.prompts.ending_of(prompt)
 
     def _sampling(self, request: Request, model: ModelInfo, prompt_tokens: int) -> Sampling:
         room = model.context_length - prompt_tokens

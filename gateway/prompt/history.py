@@ -8,7 +8,7 @@ import pydantic_core
 
 from gateway.errors import RequestError
 from gateway.prompt.client_json import MAX_VALUES, has_too_many_values, with_whole_characters
-from gateway.prompt.wording import NO_RESULT
+from gateway.prompt.wording import NO_RESULT, write_stray_result
 from gateway.request import Message, PastCall
 from parsers.json_spelling import Json
 from parsers.shapes import CUSTOM_KEY
@@ -18,18 +18,24 @@ def template_messages(messages: Sequence[Message], id_template: str = "") -> lis
     """With an `id_template`, calls get ids of the form that the model knows.
 
     Most templates show no ids, so only their order pairs results with calls. Each call is
-    therefore followed by exactly one result, wherever the client put it.
+    therefore followed by exactly one result, wherever the client put it. A result whose call was
+    trimmed away becomes the user's text.
     """
     _refuse_vast_arguments(messages)
     shaped: list[Json] = []
     results: list[Json] = []
     # A later turn's calls replace an earlier one's here, since some clients reuse ids.
     waiting: dict[str | None, deque[Json]] = {}
-    for index, message in enumerate(messages):
+    for message in messages:
         if message.role == "tool":
             # Templates have no field for failure, so the text has to say it.
             text = f"Error: {message.content}" if message.is_error else message.content
-            _result_for(waiting, index, message)["content"].append(text)
+            if open_results := waiting.get(message.call_id):
+                # Calls of one turn that share an id are answered in order.
+                result = open_results.popleft() if len(open_results) > 1 else open_results[0]
+                result["content"].append(text)
+            else:
+                shaped.append({"role": "user", "content": write_stray_result(text)})
             continue
         turn: Json = {"role": message.role, "content": message.content}
         shaped.append(turn)
@@ -60,17 +66,6 @@ def _refuse_vast_arguments(messages: Sequence[Message]) -> None:
     if sum(map(len, texts)) > MAX_VALUES and has_too_many_values(list(map(str.encode, texts))):
         message = f"The arguments of earlier calls hold more than {MAX_VALUES:,} JSON values."
         raise RequestError(message, param="messages", status=413)
-
-
-def _result_for(waiting: dict[str | None, deque[Json]], index: int, answer: Message) -> Json:
-    """Calls of one turn that share an id are answered in order."""
-    if not (results := waiting.get(answer.call_id)):
-        raise RequestError(
-            f"The result in messages[{index}] is for {answer.call_id!r}, which matches no earlier "
-            "tool call.",
-            param=f"messages[{index}].tool_call_id",
-        )
-    return results.popleft() if len(results) > 1 else results[0]
 
 
 def _call(call: PastCall, id: str) -> Json:

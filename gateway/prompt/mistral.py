@@ -15,6 +15,11 @@ class MistralTemplate(ChatTemplate):
     def __init__(self, reference: Any) -> None:
         super().__init__(reference, None)
 
+    def render_open(
+        self, messages: list[Json], tools: list[Json], kwargs: Mapping[str, Any]
+    ) -> str | list[int]:
+        return self.render([*messages[:-1], messages[-1] | {"is_open": True}], tools, kwargs)
+
     def text_of(self, rendered: str | list[int]) -> str:
         # Its own `decode` would leave SentencePiece's marks in place of spaces.
         pieces = (_plain(self.reference).id_to_piece(int(token)) for token in rendered)
@@ -23,12 +28,17 @@ class MistralTemplate(ChatTemplate):
     def _apply(
         self, messages: list[Json], tools: list[Json] | None, kwargs: Mapping[str, Any]
     ) -> list[int]:
+        is_open = messages[-1].pop("is_open", False)
         # It has no place for a speaker's name, and before version 15 none for an effort.
         messages = [m if m["role"] == "tool" else _without(m, "name") for m in messages]
         has_effort = int(_plain(self.reference).version.value.lstrip("v")) >= 15
         effort = kwargs.get("reasoning_effort") if has_effort else None
         ids: list[int] = self.reference.apply_chat_template(
-            messages, tools=tools, return_dict=False, reasoning_effort=effort
+            messages,
+            tools=tools,
+            return_dict=False,
+            reasoning_effort=effort,
+            continue_final_message=is_open,
         )
         return ids
 

@@ -1,12 +1,15 @@
 """What rendering sample conversations reveals about a chat template."""
 
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
 from gateway.errors import RequestError
+from gateway.prompt.effort import EFFORTS
+from gateway.prompt.schemas import hidden_parameters
 from gateway.prompt.template import ChatTemplate
 from parsers.description import Format, Thinking
 from parsers.detection import Sample, detect_format, detect_thinking
@@ -31,6 +34,18 @@ _TOOL: Json = {
         },
     },
 }
+_LEAF = {"type": "object", "properties": {"a": {"type": "integer", "enum": [1]}}}
+_NESTED: list[Json] = [
+    {"anyOf": [_LEAF]},
+    {
+        "properties": {
+            "referred": {"$ref": "#/$defs/leaf"},
+            "united": {"anyOf": [_LEAF, {"type": "null"}]},
+            "listed": {"type": "array", "items": _LEAF},
+        },
+        "$defs": {"leaf": _LEAF},
+    },
+]
 _REASONING_KEYS = ("reasoning_content", "reasoning", "thinking", "tool_plan")
 _THINKING_ON = {"thinking": True, "enable_thinking": True}
 
@@ -63,14 +78,24 @@ class Habits:
     takes_text_beside_calls: bool
     # The field from which it replays reasoning, if any.
     reasoning_key: str | None
+    # Whether it does so in a tool loop even with thinking off.
+    always_shows_reasoning: bool
     # The prompt up to the text of a past turn with calls.
     before_text: str
     takes_system: bool
+    # A later one has to stay in its place, and must not cost a tool loop its reasoning.
     takes_more_system: bool
     # And empty turns, whose removal repeats a role.
     takes_repeated_roles: bool
     takes_assistant_first: bool
     takes_user_after_results: bool
+    takes_no_user: bool
+    takes_assistant_last: bool
+    # Whether text and reasoning may stand in a message of their own, before one with the calls.
+    takes_remark_apart: bool
+    # Whether it writes schemas whole, and not in a notation that skips keywords.
+    shows_schemas: bool
+    efforts: frozenset[str]
 
 
 class Probe:
@@ -120,6 +145,14 @@ class Probe:
         parallel = self._render([_QUESTION, *_round(style or CallStyle(), ids, calls=2)])
         first, second, later = (_said("system", f"{n}_rule") for n in ("first", "second", "later"))
         silent = _said("assistant", "")
+        thought = {key: "sample_thought"} if key else {}
+        loop = [_QUESTION, turn | thought, result]
+        kept = ["sample_thought"] if "sample_thought" in self._render(loop, **_THINKING_ON) else []
+        apart = [
+            *loop,
+            _said("assistant", "sample_remark") | thought,
+            *_round(style or CallStyle(), ids, first=1),
+        ]
         return Habits(
             lists_tools=lists_tools,
             call_style=style,
@@ -128,16 +161,35 @@ class Probe:
             takes_text_beside_calls=not style
             or ("sample_remark" in before_result and "sample_value" in before_result),
             reasoning_key=key,
+            always_shows_reasoning=self._shows(
+                loop, "sample_thought", **dict.fromkeys(_THINKING_ON, False)
+            ),
             before_text=remarked.rpartition("sample_remark")[0],
             takes_system=self._shows([first, _QUESTION, turn, result], "first_rule"),
             takes_more_system=self._shows(
-                [first, second, _QUESTION, _ANSWER, later, _QUESTION], "second_rule", "later_rule"
-            ),
+                [first, second, _QUESTION, _ANSWER, later, _QUESTION],
+                *("second_rule", "plain_answer", "later_rule"),
+            )
+            and self._shows([*loop, later], *kept, "later_rule", **_THINKING_ON),
             takes_repeated_roles=self._shows(
                 [_QUESTION, _QUESTION, silent, _QUESTION, _ANSWER, turn, result]
             ),
-            takes_assistant_first=self._shows([_ANSWER, _QUESTION], "plain_answer", *listing),
+            takes_assistant_first=self._shows([_ANSWER, _QUESTION], "plain_answer")
+            and self._shows([turn, result, _QUESTION], *["sample_value"] if style else [])
+            and self._shows([_ANSWER, _QUESTION], *listing),
             takes_user_after_results=self._shows([_QUESTION, turn, result, _QUESTION]),
+            takes_no_user=self._shows([first, turn, result], "first_rule")
+            and self._shows([first], "first_rule")
+            and all(self._shows(said, *listing) for said in ([first], [first, turn, result])),
+            takes_assistant_last=self._shows([_QUESTION, _ANSWER], "plain_answer"),
+            takes_remark_apart=self._shows(
+                apart, *kept, *kept, "sample_remark", "sample_value", **_THINKING_ON
+            ),
+            shows_schemas=not any(
+                hidden_parameters(_TOOL["function"] | {"parameters": schema}, self._template)
+                for schema in _NESTED
+            ),
+            efforts=frozenset(filter(self._takes_effort, EFFORTS)),
         )
 
     def _chats(self) -> str:
@@ -166,9 +218,14 @@ class Probe:
         turn, result = _round(style or CallStyle(), ids)
         return self._render([_QUESTION, turn | {key: "sample_thought"}, result], **_THINKING_ON)
 
-    def _shows(self, messages: list[Json], *texts: str) -> bool:
-        rendered = self._render(messages)
-        return bool(rendered) and all(text in rendered for text in texts)
+    def _takes_effort(self, effort: str) -> bool:
+        switches = dict.fromkeys(_THINKING_ON, effort != "none")
+        return self._shows([_QUESTION], reasoning_effort=effort, **switches)
+
+    def _shows(self, messages: list[Json], *texts: str, **kwargs: Any) -> bool:
+        """In this order."""
+        rendered = self._render(messages, **kwargs)
+        return bool(rendered and re.search(".*".join(texts), rendered, re.DOTALL))
 
     def _render(self, messages: list[Json], tools: bool = True, /, **kwargs: Any) -> str:
         try:

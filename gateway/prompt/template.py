@@ -2,6 +2,7 @@
 
 import inspect
 import os.path
+import secrets
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -19,6 +20,7 @@ _RESERVED_KWARGS = {
     "conversations",
     *inspect.signature(PreTrainedTokenizerBase.apply_chat_template).parameters,
 } - {"documents"}
+_END = "".join(secrets.choice("0123456789") for _ in range(32))
 
 
 class ChatTemplate:
@@ -33,6 +35,9 @@ class ChatTemplate:
         self._compiled = cache(compile_template) if is_stock else None
         self._special_tokens = reference.special_tokens_map if is_stock else {}
         self._no_tools: list[Json] | None = None
+        # Those whose content the template reads only as a list of parts.
+        self._roles_in_parts: set[str] = set()
+        self._in_every_answer: Json = {}
         try:
             self._try_out()
         except RequestError as error:
@@ -53,12 +58,26 @@ class ChatTemplate:
         if reserved := sorted(_RESERVED_KWARGS & kwargs.keys()):
             message = f"chat_template_kwargs may not set {', '.join(reserved)}."
             raise RequestError(message, param="chat_template_kwargs")
+        if more := self._in_every_answer:
+            messages = [more | m if m["role"] == "assistant" else m for m in messages]
+        if roles := self._roles_in_parts:
+            messages = [_in_parts(m) if m["role"] in roles else m for m in messages]
         try:
             return self._apply(messages, tools or self._no_tools, kwargs)
         # A template is a program, and raises whatever it likes at input that it does not expect.
         except Exception as error:
             message = f"The chat template refused the conversation: {error}"
-            raise RequestError(message, param="messages") from error
+            raise RequestError(message, param="messages", code="template_refused") from error
+
+    def render_open(
+        self, messages: list[Json], tools: list[Json], kwargs: Mapping[str, Any]
+    ) -> str | list[int]:
+        """Up to the end of the last message's text, from where the model goes on."""
+        last = messages[-1] | {"content": messages[-1]["content"] + _END}
+        text, found, _ = str(self.render([*messages[:-1], last], tools, kwargs)).rpartition(_END)
+        if not found:
+            raise RequestError("The chat template drops the message to continue.", param="messages")
+        return text
 
     def text_of(self, rendered: str | list[int]) -> str:
         if isinstance(rendered, str):
@@ -66,13 +85,47 @@ class ChatTemplate:
         return str(self.reference.decode(rendered, skip_special_tokens=False))
 
     def _try_out(self) -> None:
-        greeting = [{"role": "user", "content": "Hello."}]
+        """Find the plainest way of handing messages over that shows their text."""
+        # Some templates loop over the tools without asking whether there are any.
+        for self._no_tools in (None, []):
+            for self._roles_in_parts in (set(), {"user", "system", "assistant", "tool"}):
+                if self._shows("user"):
+                    return self._try_other_roles()
+        self._roles_in_parts = set()
+        self.render([{"role": "user", "content": "Hello."}], [], {})
+        return None
+
+    def _try_other_roles(self) -> None:
+        if not self._shows("assistant"):
+            # Some refuse an answer that does not say what its reasoning was.
+            self._in_every_answer = {"reasoning_content": ""}
+            if not self._shows("assistant"):
+                self._in_every_answer = {}
+        for role in ("system", "assistant", "tool"):
+            if not self._shows(role):
+                self._roles_in_parts ^= {role}
+                if not self._shows(role):
+                    self._roles_in_parts ^= {role}
+
+    def _shows(self, role: str) -> bool:
+        said, asked = {"role": role, "content": _END}, {"role": "user", "content": "Hello."}
+        call = {"id": "sample000", "type": "function", "function": {"name": "f", "arguments": {}}}
+        conversations: dict[str, list[Json]] = {
+            "user": [said],
+            "system": [said, asked],
+            "assistant": [asked, said, asked],
+            "tool": [
+                asked,
+                {"role": "assistant", "content": "", "tool_calls": [call]},
+                said | {"tool_call_id": "sample000", "name": "f"},
+            ],
+        }
         try:
-            self.render(greeting, [], {})
+            text = self.text_of(self.render(conversations[role], [], {}))
         except RequestError:
-            # Some templates loop over the tools without asking whether there are any.
-            self._no_tools = []
-            self.render(greeting, [], {})
+            return False
+        # A template that prints the list as it is has not read it.
+        return _END in text and f"'text': '{_END}" not in text
 
     def _apply(
         self, messages: list[Json], tools: list[Json] | None, kwargs: Mapping[str, Any]
@@ -90,6 +143,11 @@ class ChatTemplate:
             **kwargs,
         )
         return text
+
+
+def _in_parts(message: Json) -> Json:
+    text = message["content"]
+    return message if text is None else message | {"content": [{"type": "text", "text": text}]}
 
 
 def _resolve(choice: str, reference: Any) -> str:

@@ -11,6 +11,8 @@ from parsers.writer import write_calls
 NO_RESULT = "No result was given."
 # For templates that let the user speak only after an answer, and refuse an empty one.
 ACKNOWLEDGEMENT = "OK."
+# For templates that refuse a conversation which ends with an answer.
+GO_ON = "Go on."
 CALL_ACCEPTED = "The call was accepted. Its result will come later."
 
 
@@ -27,6 +29,32 @@ def write_answer_format(schema: Mapping[str, Any], has_tools: bool) -> str:
 
 def write_result(name: str, result: str) -> str:
     return f"Result of {name}:\n{result}"
+
+
+def write_stray_result(result: str) -> str:
+    return f"Result of an earlier call:\n{result}"
+
+
+def write_note(note: str) -> str:
+    """For a system message that has to stand inside a tool's result."""
+    return f"System message:\n{note}"
+
+
+def write_remark(remark: str) -> str:
+    """For the model's text beside a call, where only the call's result has room for it."""
+    return f"(You wrote with this call: {remark})"
+
+
+def with_schema(description: object, schema: Mapping[str, Any]) -> str:
+    return f"{description or ''} JSON Schema: {to_json(schema)}".lstrip()
+
+
+def left_out(kind: str) -> str:
+    return f"[{kind} left out: you cannot read it]"
+
+
+def tool_found(name: str) -> str:
+    return f"The tool {name} can be called."
 
 
 def call_refused(faults: Iterable[tuple[str, str]]) -> str:

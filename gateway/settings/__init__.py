@@ -1,9 +1,12 @@
 """The flags and environment of `callgate serve`."""
 
 import argparse
+import json
 import os
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import get_args
+from typing import Any, get_args
 
 from gateway.policy import Level, Policy
 from gateway.settings.http import HttpSettings, add_http_arguments, read_http_settings
@@ -20,8 +23,10 @@ class Settings:
     port: int = 8000
     format_name: str | None = None
     chat_template: str | None = None
+    template_defaults: Mapping[str, Any] = field(default_factory=dict)
     reasoning_name: str | None = None
     parser_plugin: str | None = None
+    log_outputs: bool = False
     # None stores nothing.
     store: StoreSettings | None = None
     http: HttpSettings = field(default_factory=HttpSettings)
@@ -74,6 +79,13 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="TEMPLATE",
         help="a file, Jinja source, or the name of one of the checkpoint's templates",
     )
+    flag(
+        "--default-chat-template-kwargs",
+        type=_json_object,
+        default={},
+        metavar="JSON",
+        help="variables for the template, unless a request sets them",
+    )
 
 
 def add_serve_arguments(parser: argparse.ArgumentParser) -> None:
@@ -97,6 +109,12 @@ def add_serve_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_false",
         help="do not let the embedded vLLM draft tokens from the tools' schemas",
     )
+    flag(
+        "--enable-log-outputs",
+        action=argparse.BooleanOptionalAction,
+        default=False,
+        help="log all that the model writes, in lines that `callgate parse` reads",
+    )
     add_store_arguments(parser)
     add_http_arguments(parser)
 
@@ -109,6 +127,7 @@ def read_model_settings(args: argparse.Namespace, *model_names: str) -> Settings
         Policy(args.tool_strict_level, tags, args.exclude_tools_when_tool_choice_none),
         format_name=args.tool_call_parser,
         chat_template=args.chat_template,
+        template_defaults=args.default_chat_template_kwargs,
         reasoning_name=args.reasoning_parser or None,
         parser_plugin=args.tool_parser_plugin,
     )
@@ -119,6 +138,14 @@ def read_settings(args: argparse.Namespace) -> Settings:
         read_model_settings(args, *args.served_model_name or [args.model]),
         host=args.host,
         port=args.port,
+        log_outputs=args.enable_log_outputs,
         store=read_store_settings(args),
         http=read_http_settings(args),
     )
+
+
+def _json_object(text: str) -> dict[str, Any]:
+    with suppress(ValueError):
+        if isinstance(value := json.loads(text), dict):
+            return value
+    raise argparse.ArgumentTypeError("expected a JSON object")

@@ -32,6 +32,7 @@ SCRIPTS = {
     "masks": (["DATA/schemas.jsonl", "--formats", "hermes"], "| `hermes` | Pinned | "),
     "meaning": ([*LIGHT, "--cases", "1"], "resize-cluster: "),
     "new_tools": (["DATA/mcp", "--rounds", "1"], "1 tools: "),
+    "prompts": (["DATA", "--conversations", "3"], "1 lose nothing"),
     "quality": ([*LIGHT, "--data", "DATA", "--cases", "1"], "Identical to the first"),
     "readers": (["hermes", "--rounds", "1"], "| `hermes` | "),
     "soak": (["--streams", "6", "--seconds", "3", "--seconds-a-token", "0.02"], "engine: 0."),

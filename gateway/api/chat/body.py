@@ -47,13 +47,13 @@ class CalledFunction(TypedDict, total=False):
 
 
 class ChatToolCall(TypedDict, total=False):
-    id: Required[str]
+    id: str | None
     function: CalledFunction | None
     custom: CalledCustomTool | None
 
 
 class ChatMessage(TypedDict, total=False):
-    role: Required[Literal["system", "developer", "user", "assistant", "tool", "function"]]
+    role: Required[str]
     content: Content
     name: str | None
     refusal: str | None
@@ -62,7 +62,6 @@ class ChatMessage(TypedDict, total=False):
     tool_calls: Many[ChatToolCall] | None
     tool_call_id: str | None
     function_call: CalledFunction | None
-    # Declared only so that it can be refused.
     audio: object
 
 
@@ -110,6 +109,26 @@ class StreamOptions(Fields):
     include_usage: bool = False
 
 
+class ChatReasoning(Fields):
+    """OpenRouter's spelling."""
+
+    effort: str | None = None
+    enabled: bool | None = None
+    max_tokens: int | None = None
+    exclude: bool = False
+
+
+class ChatThinking(Fields):
+    """Anthropic's, which DeepSeek, Kimi and GLM take on Chat Completions."""
+
+    type: str = "enabled"
+    budget_tokens: int | None = None
+
+
+def _switch_as(key: str, on: object, off: object) -> BeforeValidator:
+    return BeforeValidator(lambda v: {key: on if v else off} if isinstance(v, bool) else v)
+
+
 ChatTool = Annotated[ChatFunctionTool | ChatCustomTool, by_type(ChatFunctionTool, ChatCustomTool)]
 ResponseFormat = Annotated[PlainAnswer | ChatSchemaAnswer, by_type(PlainAnswer, ChatSchemaAnswer)]
 
@@ -134,4 +153,10 @@ class ChatBody(GenerationBody):
     logprobs: bool = False
     top_logprobs: TopLogprobs = 0
     reasoning_effort: str | None = None
+    reasoning: Annotated[ChatReasoning, _switch_as("enabled", True, False)] = Field(
+        default_factory=ChatReasoning
+    )
+    thinking: Annotated[ChatThinking | None, _switch_as("type", "enabled", "disabled")] = None
     include_reasoning: bool = True
+    continue_final_message: bool = False
+    add_generation_prompt: bool = True

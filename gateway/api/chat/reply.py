@@ -124,7 +124,7 @@ class ChatReply:
             message["tool_calls"] = calls
 
     def _add_reasoning(self, message: Json, text: str) -> None:
-        if text and self._body.include_reasoning:
+        if text and self._body.include_reasoning and not self._body.reasoning.exclude:
             # Clients read one name or the other.
             message["reasoning"] = message["reasoning_content"] = text
 

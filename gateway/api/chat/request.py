@@ -4,20 +4,38 @@ from itertools import starmap
 from typing import Any
 
 from gateway.api.chat.body import ChatBody, ChatMessage
-from gateway.api.common.fields import distinct, text_of
+from gateway.api.common.content import altered_in, message_of
+from gateway.api.common.fields import distinct
 from gateway.api.common.unsupported import refuse_unsupported, unsupported
 from gateway.errors import RequestError
-from gateway.request import Message, PastCall, Request, Tool, ToolChoice
+from gateway.prompt import wording
+from gateway.request import Message, PastCall, Request, Role, StandIn, Tool, ToolChoice
+
+_ROLES: dict[str, Role] = {
+    "system": "system",
+    # Few templates know this role, and some drop a role that they do not know.
+    "developer": "system",
+    "user": "user",
+    "assistant": "assistant",
+    "tool": "tool",
+    "function": "tool",
+}
 
 
 def to_request(body: ChatBody, model: str = "") -> Request:
     refuse_unsupported(body.model_extra or {})
     if body.top_logprobs and not body.logprobs:
         raise RequestError("top_logprobs needs logprobs to be true.", param="top_logprobs")
+    _check_last_message(body)
+    messages = tuple(starmap(_message, enumerate(body.messages)))
+    tools, displaced = distinct(_tools(body))
+    reasoning, thinking = body.reasoning, body.thinking
+    thinks = thinking.type != "disabled" if thinking else reasoning.enabled
+    budget = thinking.budget_tokens if thinking else reasoning.max_tokens
     return Request(
         api="chat_completions",
-        messages=tuple(starmap(_message, enumerate(body.messages))),
-        tools=_tools(body),
+        messages=messages,
+        tools=tools,
         tool_choice=_tool_choice(body),
         # The reply to `functions` has room for one call.
         parallel_calls=body.parallel_tool_calls and not body.functions,
@@ -30,40 +48,64 @@ def to_request(body: ChatBody, model: str = "") -> Request:
             body.max_completion_tokens or body.max_tokens,
             body.top_logprobs if body.logprobs else None,
         ),
-        template_kwargs=body.template_kwargs(body.reasoning_effort),
+        template_kwargs=body.template_kwargs(body.reasoning_effort or reasoning.effort, thinks),
+        reasoning_budget=body.reasoning_budget(budget),
+        continues=body.continue_final_message,
+        ignored=body.ignored(altered_in(messages), displaced),
     )
 
 
-def _message(index: int, message: ChatMessage) -> Message:
-    role, content, name = message["role"], message.get("content"), message.get("name")
-    if message.get("audio"):
-        raise unsupported(f"messages[{index}].audio")
-    if not isinstance(content, str):
-        field = f"messages[{index}].content"
-        if role != "assistant" and "content" not in message:
-            raise RequestError(f"{field} is required.", param=field)
-        content = "" if content is None else text_of(content, field)
+def _check_last_message(body: ChatBody) -> None:
+    """What is served in a history is most likely a slip in the newest message."""
+    last, field = body.messages[-1], f"messages[{len(body.messages) - 1}]"
+    if last["role"] not in _ROLES:
+        message = f"{field}.role must be one of {', '.join(_ROLES)}."
+        raise RequestError(message, param=f"{field}.role")
+    if last["role"] != "assistant" and "content" not in last:
+        raise RequestError(f"{field}.content is required.", param=f"{field}.content")
+    if body.continue_final_message and (last["role"] != "assistant" or last.get("tool_calls")):
+        message = "continue_final_message needs a last message of the assistant's, without calls."
+        raise RequestError(message, param="continue_final_message")
+    if not (body.add_generation_prompt or body.continue_final_message):
+        raise unsupported("add_generation_prompt")
+
+
+def _message(index: int, sent: ChatMessage) -> Message:
+    role, content = _ROLES.get(sent["role"], "user"), sent.get("content")
+    if isinstance(content, str) or content is None:
+        message = Message(role, content or "", sent.get("name"))
+    else:
+        message = message_of(role, content, f"messages[{index}].content")
+        message.name = sent.get("name")
     if role == "assistant":
-        text = content or message.get("refusal") or ""
-        reasoning = message.get("reasoning") or message.get("reasoning_content") or ""
-        return Message(role, text, name, _calls(index, message), reasoning=reasoning)
-    if message.get("tool_calls") or message.get("function_call"):
+        message.content = message.content or sent.get("refusal") or ""
+        reasoning = sent.get("reasoning") or sent.get("reasoning_content")
+        message.reasoning = reasoning or message.reasoning
+        message.calls = _calls(index, sent)
+        if sent.get("audio"):
+            message.content = message.content or wording.left_out("audio")
+            message.stand_ins += (StandIn("audio", f"messages[{index}].audio"),)
+    elif sent.get("tool_calls") or sent.get("function_call"):
         field = f"messages[{index}].tool_calls"
         raise RequestError("Only the assistant makes tool calls.", param=field)
-    if role == "function":
-        return Message("tool", content, call_id=name)
-    # Few templates know the developer role, and some drop a role that they do not know.
-    role = "system" if role == "developer" else role
-    return Message(role, content, name, (), message.get("tool_call_id"))
+    elif role == "tool":
+        is_older = sent["role"] == "function"
+        message.call_id = (message.name if is_older else sent.get("tool_call_id")) or ""
+    elif sent["role"] not in _ROLES:
+        # vLLM hands any role to the template.
+        message.content = f"{sent['role']}: {message.content}"
+        message.stand_ins += (StandIn("role", f"messages[{index}].role"),)
+    return message
 
 
 def _calls(index: int, message: ChatMessage) -> tuple[PastCall, ...]:
     calls: list[PastCall] = []
     for call in message.get("tool_calls") or ():
+        id = call.get("id") or ""
         if custom := call.get("custom"):
-            calls.append(PastCall(call["id"], custom.name, custom.input, custom=True))
+            calls.append(PastCall(id, custom.name, custom.input, custom=True))
         elif called := call.get("function"):
-            calls.append(PastCall(call["id"], called["name"], called.get("arguments") or ""))
+            calls.append(PastCall(id, called["name"], called.get("arguments") or ""))
         else:
             field = f"messages[{index}].tool_calls[{len(calls)}]"
             problem = f"{field} needs a function or a custom tool."
@@ -74,12 +116,10 @@ def _calls(index: int, message: ChatMessage) -> tuple[PastCall, ...]:
     return tuple(calls)
 
 
-def _tools(body: ChatBody) -> tuple[Tool, ...]:
-    if not body.functions:
-        return distinct((t.to_tool(), f"tools[{i}].{t.type}") for i, t in enumerate(body.tools))
-    if body.tools:
+def _tools(body: ChatBody) -> list[Tool]:
+    if body.functions and body.tools:
         raise RequestError("Send tools or functions, not both.", param="functions")
-    return distinct((f.to_tool(), f"functions[{i}]") for i, f in enumerate(body.functions))
+    return [tool.to_tool() for tool in body.functions or body.tools]
 
 
 def _tool_choice(body: ChatBody) -> ToolChoice:

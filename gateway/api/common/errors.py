@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from starlette.responses import JSONResponse, Response
 
 from gateway.api.common.wire import named_event, server_event
-from gateway.errors import RequestError
+from gateway.errors import ContextOverflow, RequestError
+from gateway.logs import failure
 from parsers.json_spelling import Json
 
 _REFUSAL_HEADERS = {
@@ -23,6 +24,7 @@ class ErrorShape:
 
     def refusal(self, error: RequestError) -> Response:
         """The response, with the headers that its status calls for."""
+        failure.set(error.for_the_log)
         response = self.response(error)
         response.headers.update(_REFUSAL_HEADERS.get(error.status, {}))
         if not error.retry:
@@ -58,13 +60,20 @@ def _anthropic_body(error: RequestError) -> Json:
     kind = _ANTHROPIC_TYPES.get(
         error.status, "invalid_request_error" if error.status < 500 else "api_error"
     )
-    # Agents look for Anthropic's own words, and then shorten the history.
-    lead = "prompt is too long: " if error.code == "context_length_exceeded" else ""
     details = {"error_code": error.code}
     return {
         "type": "error",
-        "error": {"type": kind, "message": f"{lead}{error}", "details": details},
+        "error": {"type": kind, "message": _anthropic_message(error), "details": details},
     }
+
+
+def _anthropic_message(error: RequestError) -> str:
+    """Agents look for Anthropic's own words, and read from them how much history to drop."""
+    if isinstance(error, ContextOverflow):
+        # A prompt that fills the context exactly is too long as well.
+        most = min(error.context_length, error.tokens - 1)
+        return f"prompt is too long: {error.tokens} tokens > {most} maximum"
+    return f"prompt is too long: {error}" if error.code == ContextOverflow.CODE else str(error)
 
 
 ANTHROPIC_ERRORS = ErrorShape(

@@ -14,6 +14,7 @@ from gateway.api.common.capacity import Share
 from gateway.api.common.errors import ErrorShape
 from gateway.api.common.wire import Steps
 from gateway.errors import RequestError
+from gateway.logs import failure as logged_failure
 from gateway.metrics import Status
 from gateway.output import Step, Usage
 
@@ -29,6 +30,8 @@ class Reply:
     headers: tuple[tuple[bytes, bytes], ...] = ()
     # Each counts as a request in flight.
     choices: int = 1
+    # For a silence in a stream. A comment serves only where the API has no event for that.
+    keep_alive: Callable[[], bytes] = lambda: b": keep-alive\n\n"
 
 
 def presented_key(headers: Mapping[str, str]) -> str:
@@ -72,6 +75,7 @@ class Exchange(Response):
             error = _for_the_client(failure)
             self._report("client_error" if error.status < 500 else "server_error")
             if self._headers_sent:
+                logged_failure.set(error.for_the_log)
                 logger.warning("The stream ended with an error of status %d", error.status)
                 await send({"type": "http.response.body", "body": self._errors.event(error)})
             else:
@@ -95,7 +99,7 @@ class Exchange(Response):
                 if working.done() or leaving.done():
                     break
                 if self._silent:
-                    await self._send_piece(reply, _KEEP_ALIVE, send)
+                    await self._send_piece(reply, reply.keep_alive(), send)
                 self._silent = True
         finally:
             leaving.cancel()
@@ -125,7 +129,6 @@ class Exchange(Response):
         await self._send_piece(reply, piece, send)
 
 
-_KEEP_ALIVE = b": keep-alive\n\n"
 _EVENT_HEADERS = [
     (b"content-type", b"text/event-stream; charset=utf-8"),
     (b"cache-control", b"no-cache"),

@@ -1,7 +1,8 @@
 """What the bodies of all three APIs have in common."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import reduce
+from itertools import chain
 from operator import or_
 from typing import Annotated, Any, TypeVar, cast, get_args
 
@@ -12,12 +13,13 @@ from pydantic import (
     Field,
     GetPydanticSchema,
     PlainValidator,
+    RootModel,
     TypeAdapter,
     model_validator,
 )
+from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import PydanticCustomError
 
-from gateway.errors import RequestError
 from gateway.request import Tool
 from parsers.json_spelling import Json
 
@@ -33,11 +35,8 @@ TopLogprobs = Annotated[int, Field(ge=0, le=20)]
 LogitBias = Annotated[
     dict[Annotated[int, Field(ge=0)], Annotated[float, Field(ge=-100, le=100)]], FAIL_FAST
 ]
-# Checked by `text_of`, which spares a long history a model for each of its parts.
-Content = Annotated[Any, Field(description="A string, or a list of text parts.")]
-
-_TEXT_TYPES = ("text", "input_text", "output_text", "reasoning_text", "summary_text")
-_TEXT_KEYS = {**dict.fromkeys(_TEXT_TYPES, "text"), "refusal": "refusal"}
+# Checked by `Parts`, which spares a long history a model for each of its parts.
+Content = Annotated[Any, Field(description="A string, or a list of parts.")]
 
 
 class Fields(BaseModel):
@@ -54,10 +53,14 @@ class Fields(BaseModel):
 
 
 class OtherType(Fields):
-    """A tool or a block of a type that we do not read."""
+    """A tool or a setting of a type that we do not read."""
 
     type: str
     name: str | None = None
+
+
+class OtherPart(RootModel[Json | str]):
+    """A block or an item that has no model of its own, and is left to `Parts`."""
 
 
 class SamplingFields(Fields):
@@ -80,6 +83,18 @@ class GenerationBody(SamplingFields):
     model: str | None = None
     stream: bool = False
     chat_template_kwargs: Json = Field(default_factory=dict)
+    thinking_token_budget: int | None = Field(default=None, ge=-1)
+    # Set by `parse_body`.
+    had_half_character: SkipJsonSchema[bool] = False
+
+    def reasoning_budget(self, own: int | None = None) -> int | None:
+        """`own` is the API's own field for it. vLLM's -1 means none."""
+        budget = own if self.thinking_token_budget is None else self.thinking_token_budget
+        return None if budget is None or budget < 0 else budget
+
+    def ignored(self, *names: Iterable[str], **wishes: object) -> tuple[str, ...]:
+        wishes["half_character"] = self.had_half_character
+        return tuple(dict.fromkeys(chain(*names, filter(wishes.get, wishes))))
 
     def sampling(self, max_tokens: int | None, logprobs: int | None = None) -> Json:
         values = {name: getattr(self, name) for name in SamplingFields.model_fields}
@@ -95,35 +110,12 @@ class GenerationBody(SamplingFields):
         return given | self.chat_template_kwargs
 
 
-def text_of(content: object, field: str) -> str:
-    if isinstance(content, str):
-        return content
-    if content is None:
-        return ""
-    if not isinstance(content, list):
-        raise RequestError(f"{field} must be a string or a list of parts.", param=field)
-    return "\n".join([_part_text(part, f"{field}[{i}]") for i, part in enumerate(content)])
-
-
-def _part_text(part: object, field: str) -> str:
-    if not isinstance(part, dict) or not isinstance(kind := part.get("type"), str):
-        raise RequestError(f"{field} must be an object with a type.", param=field)
-    if kind not in _TEXT_KEYS:
-        message = f"{field} is of type {kind!r}, but only text is supported."
-        raise RequestError(message, param=field, code="unsupported_content")
-    key = _TEXT_KEYS[kind]
-    if not isinstance(text := part.get(key), str):
-        raise RequestError(f"{field}.{key} is required, as a string.", param=f"{field}.{key}")
-    return text
-
-
-def distinct(tools_with_fields: Iterable[tuple[Tool, str]]) -> tuple[Tool, ...]:
-    tools: dict[str, Tool] = {}
-    for tool, field in tools_with_fields:
-        if tool.name in tools:
-            raise RequestError(f"Two tools are named {tool.name!r}.", param=f"{field}.name")
-        tools[tool.name] = tool
-    return tuple(tools.values())
+def distinct(tools: Sequence[Tool]) -> tuple[tuple[Tool, ...], list[str]]:
+    """The last of each name, and the names of those that this displaces."""
+    last = {tool.name: tool for tool in tools}
+    if len(last) == len(tools):
+        return tuple(tools), []
+    return tuple(last.values()), [f"{t.name}.duplicate" for t in tools if t is not last[t.name]]
 
 
 def by_type(*models: type[BaseModel], other: type[BaseModel] | None = None) -> PlainValidator:
@@ -137,6 +129,8 @@ def by_type(*models: type[BaseModel], other: type[BaseModel] | None = None) -> P
     expected = ", ".join(map(repr, by_tag))
 
     def read(data: object) -> BaseModel:
+        if other is OtherPart and isinstance(data, str):
+            return OtherPart(data)
         tag = data.get("type") if isinstance(data, dict) else None
         if model := by_tag.get(tag, other) if isinstance(tag, str) else models[0]:
             return model.model_validate(data)

@@ -4,7 +4,7 @@ import asyncio
 import codecs
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from contextvars import copy_context
 from functools import partial
 from typing import TypeVar
@@ -15,8 +15,9 @@ from pydantic.json_schema import models_json_schema
 from starlette.requests import Request
 
 from gateway.api.common.capacity import Share
+from gateway.api.common.fields import GenerationBody
 from gateway.errors import RequestError
-from gateway.prompt.client_json import MAX_VALUES, has_too_many_values
+from gateway.prompt.client_json import MAX_VALUES, has_too_many_values, with_whole_characters
 from parsers.json_spelling import Json
 
 MAX_BODY_BYTES = 32 * 2**20
@@ -28,7 +29,7 @@ _HUGE_LANE = ThreadPoolExecutor(1, "huge-bodies")
 _REFERENCE = "#/components/schemas/{model}"
 
 
-Body = TypeVar("Body", bound=pydantic.BaseModel)
+Body = TypeVar("Body", bound=GenerationBody)
 T = TypeVar("T")
 
 
@@ -51,19 +52,30 @@ async def by_size(size: int, work: Callable[[], T]) -> T:
 def parse_body(body: bytes, model: type[Body]) -> Body:
     if has_too_many_values([body]):
         raise RequestError(f"The body holds more than {MAX_VALUES:,} JSON values.", status=413)
+    data, had_half_character = _decoded(body.removeprefix(codecs.BOM_UTF8))
     try:
-        data = pydantic_core.from_json(body.removeprefix(codecs.BOM_UTF8), allow_inf_nan=False)
-    except ValueError as error:
-        raise RequestError(f"The body is not valid JSON in UTF-8: {error}.") from error
-    try:
-        return model.model_validate(data)
+        fields = model.model_validate(data)
     except pydantic.ValidationError as error:
         first = error.errors()[0]
         parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in first["loc"])
         field = "".join(parts).removeprefix(".")
         is_no_object = first["type"] in ("model_type", "dict_type")
         problem = "Input should be an object" if is_no_object else first["msg"]
-        raise RequestError(f"{field or 'The body'}: {problem}.", param=field or None) from error
+        message = f"{field or 'The body'}: {problem}."
+        raise RequestError(message, param=field or None, code="invalid_value") from error
+    fields.had_half_character = had_half_character
+    return fields
+
+
+def _decoded(body: bytes) -> tuple[object, bool]:
+    """The value, and whether half characters had to be replaced for that."""
+    with suppress(ValueError):
+        return pydantic_core.from_json(body, allow_inf_nan=False), False
+    try:
+        return pydantic_core.from_json(with_whole_characters(body), allow_inf_nan=False), True
+    except ValueError as error:
+        message = f"The body is not valid JSON in UTF-8: {error}."
+        raise RequestError(message, code="invalid_json") from error
 
 
 async def _receive_body(request: Request) -> bytes:

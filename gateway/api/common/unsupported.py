@@ -49,7 +49,6 @@ _NEUTRAL_VALUES: dict[str, object] = {
     "skip_special_tokens": True,
     "stop_token_ids": [],
     "structured_outputs": None,
-    "thinking_token_budget": None,
     "truncate_prompt_tokens": None,
     "use_beam_search": False,
     "vllm_xargs": {},

@@ -10,6 +10,7 @@ from gateway.api.common.fields import (
     GenerationBody,
     JsonSchema,
     Many,
+    OtherPart,
     OtherType,
     StopStrings,
     TokenLimit,
@@ -47,16 +48,16 @@ class ToolResultBlock(BaseModel):
 
 
 Block = Annotated[
-    TextBlock | ThinkingBlock | ToolUseBlock | ToolResultBlock,
-    by_type(TextBlock, ThinkingBlock, ToolUseBlock, ToolResultBlock),
+    TextBlock | ThinkingBlock | ToolUseBlock | ToolResultBlock | OtherPart,
+    by_type(TextBlock, ThinkingBlock, ToolUseBlock, ToolResultBlock, other=OtherPart),
 ]
 
 
 class MessageParam(BaseModel):
     role: Literal["user", "assistant", "system"]
     content: Annotated[str | list[Block], or_text(Many[Block])]
-    # Declared only so that they can be refused.
-    clear_at: Literal["never"] | None = None
+    # Declared only so that they can be reported as ignored.
+    clear_at: object = None
     output_config: object = None
 
 

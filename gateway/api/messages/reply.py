@@ -21,10 +21,23 @@ _SIGNATURE = "unsigned"
 
 
 class MessageReply:
-    def __init__(self, body: MessagesBody, model: str) -> None:
+    def __init__(self, body: MessagesBody, model: str, prompt_tokens: int = 0) -> None:
         omitted = body.thinking is not None and body.thinking.display == "omitted"
         self._blocks = Blocks(with_reasoning=not omitted)
         self._head = {"id": new_id("msg_"), "type": "message", "role": "assistant", "model": model}
+        self._prompt_tokens = prompt_tokens
+        self._has_started = False
+
+    def keep_alive(self) -> bytes:
+        return b"".join(map(named_event, [*self._start(cached_tokens=0), {"type": "ping"}]))
+
+    def _start(self, cached_tokens: int) -> list[Json]:
+        if self._has_started:
+            return []
+        self._has_started = True
+        usage = _usage(Usage(self._prompt_tokens, min(cached_tokens, self._prompt_tokens), 0))
+        message: Json = {**self._head, "content": [], "stop_reason": None, "stop_sequence": None}
+        return [{"type": "message_start", "message": {**message, "usage": usage}}]
 
     async def whole(self, steps: Steps) -> AsyncGenerator[bytes, None]:
         content: list[Json] = []
@@ -41,11 +54,9 @@ class MessageReply:
                 stop = _stop(step)
 
     async def streamed(self, steps: Steps) -> AsyncGenerator[bytes, None]:
-        unknown = {"stop_reason": None, "stop_sequence": None, "usage": _usage(Usage(0, 0, 0))}
-        message: Json = {**self._head, "content": [], **unknown}
-        events: list[Json] = [{"type": "message_start", "message": message}]
         stop: Json = {}
         async for step in steps:
+            events = self._start(step.cached_tokens)
             if isinstance(step, Usage):
                 events.append({"type": "message_delta", "delta": stop, "usage": _usage(step)})
                 events.append({"type": "message_stop"})
@@ -60,7 +71,6 @@ class MessageReply:
                     stop = _stop(step)
             if events:
                 yield b"".join(map(named_event, events))
-                events.clear()
 
 
 def _content(block: Block, text: str) -> Json:

@@ -1,8 +1,9 @@
 """A Messages body as a `Request`."""
 
-from gateway.api.common.fields import OtherType, distinct, text_of
+from gateway.api.common.content import Parts, altered_in, message_of
+from gateway.api.common.fields import OtherType, distinct
 from gateway.api.common.transcript import Transcript
-from gateway.api.common.unsupported import cannot_force, refuse_unsupported, unsupported
+from gateway.api.common.unsupported import cannot_force, refuse_unsupported
 from gateway.api.messages.body import (
     ClientTool,
     MessageParam,
@@ -16,6 +17,8 @@ from gateway.errors import RequestError
 from gateway.request import AnswerFormat, PastCall, Request, Tool, ToolChoice
 from parsers.json_spelling import to_json
 
+_BILLING = "x-anthropic-billing-header"
+
 
 def to_request(body: MessagesBody, model: str) -> Request:
     refuse_unsupported(body.model_extra or {})
@@ -23,19 +26,27 @@ def to_request(body: MessagesBody, model: str) -> Request:
         # At this code, the SDK sends the whole conversation again.
         message = "This server keeps no threads. Send the whole conversation in messages."
         raise RequestError(message, param="thread", code="thread_not_found", status=404)
-    transcript = Transcript("tool_use")
-    if system := text_of(body.system, "system"):
-        transcript.add_text("system", system)
+    transcript = Transcript()
+    if (system := message_of("system", _without_billing(body.system), "system")).content:
+        transcript.add(system)
     for index, turn in enumerate(body.messages):
-        _add(turn, f"messages[{index}]", transcript)
+        _add(turn, f"messages[{index}].content", transcript)
+    messages = transcript.messages()
+    tools, displaced = distinct([_tool(tool) for tool in body.tools if type(tool) is ClientTool])
     format = body.output_config.format or body.output_format
-    thinking = body.thinking.type != "disabled" if body.thinking else None
+    thinks = body.thinking.type != "disabled" if body.thinking else None
+    wishes = {
+        "mcp_servers": body.mcp_servers,
+        "context_management": body.context_management,
+        "resumption": body.resumption and body.resumption.type != "disabled",
+        "output_config.task_budget": body.output_config.task_budget,
+        "messages.output_config": any(turn.output_config for turn in body.messages),
+        "messages.clear_at": any(turn.clear_at not in (None, "never") for turn in body.messages),
+    }
     return Request(
         api="messages",
-        messages=transcript.messages(),
-        tools=distinct(
-            (_tool(t), f"tools[{i}]") for i, t in enumerate(body.tools) if type(t) is ClientTool
-        ),
+        messages=messages,
+        tools=tools,
         tool_choice=_tool_choice(body),
         parallel_calls=not body.tool_choice.disable_parallel_tool_use,
         answer_format=AnswerFormat(format.json_schema, strict=True) if format else None,
@@ -43,58 +54,58 @@ def to_request(body: MessagesBody, model: str) -> Request:
         stream=body.stream,
         stop=tuple(filter(None, body.stop_sequences)),
         sampling=body.sampling(body.max_tokens),
-        template_kwargs=body.template_kwargs(body.output_config.effort, thinking),
+        template_kwargs=body.template_kwargs(body.output_config.effort, thinks),
+        reasoning_budget=body.reasoning_budget(
+            body.thinking.budget_tokens if body.thinking else None
+        ),
+        continues=True,
+        ignored=body.ignored(_hosted(body), altered_in(messages), displaced, **wishes),
     )
 
 
-def refuse_prefill(body: MessagesBody) -> None:
-    if body.messages[-1].role == "assistant":
-        raise RequestError(
-            "The last message is the assistant's, but this server cannot continue a message.",
-            param="messages",
-            code="unsupported_parameter",
-        )
-
-
-def ignored(body: MessagesBody) -> list[str]:
-    wishes = {
-        "mcp_servers": body.mcp_servers,
-        "context_management": body.context_management,
-        "resumption": body.resumption and body.resumption.type != "disabled",
-        "thinking.budget_tokens": body.thinking and body.thinking.budget_tokens,
-        "output_config.task_budget": body.output_config.task_budget,
-    }
-    return _hosted(body) + [name for name, wished in wishes.items() if wished]
+def _without_billing(system: object) -> object:
+    """Claude Code opens with a line for Anthropic's servers, which differs in each conversation."""
+    if isinstance(system, str):
+        return system.partition("\n")[2].lstrip("\n") if system.startswith(_BILLING) else system
+    if not isinstance(system, list):
+        return system
+    blocks = []
+    for block in system:
+        text = block.get("text") if isinstance(block, dict) else block
+        if not (isinstance(text, str) and text.startswith(_BILLING)):
+            blocks.append(block)
+        elif rest := _without_billing(text):
+            blocks.append(rest)
+    return blocks
 
 
 def _add(turn: MessageParam, field: str, transcript: Transcript) -> None:
-    if turn.output_config:
-        raise unsupported(f"{field}.output_config")
+    role = turn.role
     if isinstance(turn.content, str):
-        transcript.add_text(turn.role, turn.content)
-        return
-    texts = []
+        return transcript.add_content(role, turn.content, field)
+    parts, has_results = transcript.turn() if role == "assistant" else Parts(), False
     for index, block in enumerate(turn.content):
         if type(block) is TextBlock:
-            texts.append(block.text)
-        elif type(block) is ToolUseBlock and turn.role == "assistant":
-            transcript.add_call(PastCall(block.id, block.name, to_json(block.input)))
-        elif type(block) is ToolResultBlock and turn.role == "user":
-            place = f"{field}.content[{index}]"
-            transcript.add_result(
-                block.tool_use_id,
-                text_of(block.content, f"{place}.content"),
-                f"{place}.tool_use_id",
-                is_error=block.is_error or block.status == "failed",
-            )
-        elif type(block) is ThinkingBlock and turn.role == "assistant":
-            transcript.add_reasoning(block.thinking)
+            parts.texts.append(block.text)
+        elif type(block) is ToolUseBlock and role == "assistant":
+            parts.calls.append(PastCall(block.id, block.name, to_json(block.input)))
+        elif type(block) is ToolResultBlock and role == "user":
+            failed, has_results = block.is_error or block.status == "failed", True
+            place = f"{field}[{index}].content"
+            transcript.add_result(block.tool_use_id, block.content, place, failed)
+        elif type(block) is ThinkingBlock:
+            parts.thoughts.append(block.thinking)
         else:
-            place = f"{field}.content[{index}]"
-            message = f"{place} is a {block.type} block, which no {turn.role} message may hold."
-            raise RequestError(message, param=place)
-    if texts or turn.role == "assistant" or not turn.content:
-        transcript.add_text(turn.role, "\n".join(texts))
+            parts.add_part(block.model_dump(), f"{field}[{index}]")
+    if role != "assistant" and (parts.texts or parts.thoughts or not has_results):
+        is_note = has_results and all(map(_is_reminder, parts.texts))
+        transcript.add(parts.to_message("system" if is_note else role))
+    return None
+
+
+def _is_reminder(text: str) -> bool:
+    """Claude Code's own notes in a tool loop. As the user's words, they would end the loop."""
+    return text.startswith("<system-reminder>") and text.rstrip().endswith("</system-reminder>")
 
 
 def _tool(tool: ClientTool) -> Tool:

@@ -11,7 +11,7 @@ from gateway.api.common.read_body import parse_body, read_body, takes
 from gateway.api.common.unsupported import report_ignored
 from gateway.api.messages.body import MessagesBody
 from gateway.api.messages.reply import MessageReply
-from gateway.api.messages.request import ignored, refuse_prefill, to_request
+from gateway.api.messages.request import to_request
 from gateway.api.models import served_name
 from gateway.pipeline import Pipeline
 from gateway.request import Request as OurRequest
@@ -28,11 +28,11 @@ def message_routes(pipeline: Pipeline, model_names: Sequence[str]) -> APIRouter:
 
     async def begin(http: Request) -> Reply:
         body, request = await read_body(http, read)
-        refuse_prefill(body)
-        reply = MessageReply(body, request.model)
-        write = reply.streamed if body.stream else reply.whole
         run = await pipeline.start(request, presented_key(http.headers))
-        return Reply(run.steps, write, body.stream, report_ignored(ignored(body) + run.ignored))
+        reply = MessageReply(body, request.model, run.prompt_tokens)
+        write = reply.streamed if body.stream else reply.whole
+        headers = report_ignored(run.ignored)
+        return Reply(run.steps, write, body.stream, headers, keep_alive=reply.keep_alive)
 
     @router.post("/v1/messages", openapi_extra=takes(MessagesBody))
     async def create_message() -> Response:
@@ -40,9 +40,9 @@ def message_routes(pipeline: Pipeline, model_names: Sequence[str]) -> APIRouter:
 
     @router.post("/v1/messages/count_tokens", openapi_extra=takes(MessagesBody))
     async def count_tokens(http: Request, response: Response) -> Json:
-        body, request = await read_body(http, read)
+        _, request = await read_body(http, read)
         count = await pipeline.count_tokens(request)
-        response.raw_headers += report_ignored(ignored(body))
+        response.raw_headers += report_ignored(request.ignored)
         return {"input_tokens": count}
 
     return router

@@ -10,6 +10,7 @@ from gateway.api.common.fields import (
     Fields,
     GenerationBody,
     Many,
+    OtherPart,
     OtherType,
     TokenLimit,
     ToolName,
@@ -90,8 +91,8 @@ class CustomCallItem(BaseModel):
 
 class ResultItem(BaseModel):
     type: Literal["function_call_output", "custom_tool_call_output"]
-    call_id: str
-    output: Content
+    call_id: str | None = None
+    output: Content = None
 
 
 class ReasoningItem(BaseModel):
@@ -101,7 +102,7 @@ class ReasoningItem(BaseModel):
 
 
 class ToolsItem(BaseModel):
-    type: Literal["additional_tools"]
+    type: Literal["additional_tools", "tool_search_output"]
     tools: Many[AnyTool]
 
 
@@ -119,7 +120,7 @@ AnyItem = (
     | ToolsItem
     | ItemReference
 )
-Item = Annotated[AnyItem, by_type(*get_args(AnyItem))]
+Item = Annotated[AnyItem | OtherPart, by_type(*get_args(AnyItem), other=OtherPart)]
 
 
 class SchemaAnswer(AnswerSchema):

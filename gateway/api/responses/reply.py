@@ -16,13 +16,13 @@ from gateway.api.responses.history import StoredHistory
 from gateway.api.responses.ids import new_response_id
 from gateway.api.responses.items import Event, OutputItem
 from gateway.api.responses.request import Translation
-from gateway.errors import RequestError
+from gateway.errors import ContextOverflow, RequestError
 from gateway.output import Step, TokenLogprob, Usage
 from parsers.json_spelling import Json
 
 _ECHOED = (
     *("instructions", "previous_response_id", "tool_choice", "parallel_tool_calls", "text"),
-    *("reasoning", "max_output_tokens", "temperature", "top_p", "metadata"),
+    *("reasoning", "max_output_tokens", "temperature", "top_p", "metadata", "truncation"),
 )
 
 
@@ -37,7 +37,6 @@ class ResponseReply:
             "created_at": int(time.time()),
             "model": translation.request.model,
             "store": history.stores,
-            "truncation": "disabled",
             **_echo(history.body),
         }
         self._blocks = Blocks()
@@ -67,13 +66,22 @@ class ResponseReply:
         fields = {key: details[key] for key in ("code", "message", "param")}
         opening = b"" if self._sent_events else self._opening()
         self._status = "failed"
-        response = self._snapshot(error={"code": "server_error", "message": str(error)})
+        code = error.code if error.code == ContextOverflow.CODE else "server_error"
+        response = self._snapshot(error={"code": code, "message": str(error)})
         return opening + self._numbered(
             [
                 ("error", {**fields, "error": details}),
                 ("response.failed", {"response": orjson.Fragment(response)}),
             ]
         )
+
+    def keep_alive(self) -> bytes:
+        if not self._sent_events:
+            return self._opening()
+        if self._status != "in_progress":
+            return b""
+        progress = {"response": orjson.Fragment(self._snapshot())}
+        return self._numbered([("response.in_progress", progress)])
 
     def _opening(self) -> bytes:
         start = {"response": orjson.Fragment(self._snapshot())}

@@ -1,6 +1,6 @@
 """The routes under /v1/responses."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncGenerator, Sequence
 from functools import partial
 
 from fastapi import APIRouter, Request, Response
@@ -15,6 +15,8 @@ from gateway.api.responses.body import ResponsesBody
 from gateway.api.responses.history import StoredHistory, parse_stored
 from gateway.api.responses.reply import ResponseReply
 from gateway.api.responses.request import Translation, translate
+from gateway.errors import ContextOverflow, RequestError
+from gateway.output import Step
 from gateway.pipeline import Pipeline
 from gateway.store.responses import StoredResponses
 from parsers.json_spelling import Json
@@ -42,10 +44,17 @@ def response_routes(
             nonlocal reply
             history, translation = await read(http)
             reply = ResponseReply(translation, history)
-            with translation.own_fields():
-                run = await pipeline.start(translation.request, presented_key(http.headers))
-            headers = report_ignored(translation.ignored + run.ignored)
-            return Reply(run.steps, reply.write, history.body.stream, headers)
+            stream = history.body.stream
+            try:
+                with translation.own_fields():
+                    run = await pipeline.start(translation.request, presented_key(http.headers))
+            except RequestError as error:
+                if stream and error.code == ContextOverflow.CODE:
+                    # As at OpenAI. Codex takes nothing else for an overflow.
+                    return Reply(_failing(error), reply.write, stream)
+                raise
+            headers = report_ignored(run.ignored)
+            return Reply(run.steps, reply.write, stream, headers, keep_alive=reply.keep_alive)
 
         errors = ErrorShape(OPENAI_ERRORS.response, lambda error: reply.failure(error))
         return Exchange(begin, errors, report)
@@ -55,7 +64,7 @@ def response_routes(
         _, translation = await read(http)
         with translation.own_fields():
             count = await pipeline.count_tokens(translation.request)
-        response.raw_headers += report_ignored(translation.ignored)
+        response.raw_headers += report_ignored(translation.request.ignored)
         return {"object": "response.input_tokens", "input_tokens": count}
 
     @router.get("/v1/responses/{id}")
@@ -72,3 +81,9 @@ def response_routes(
         return {"id": id, "object": "response.deleted", "deleted": True}
 
     return router
+
+
+async def _failing(error: RequestError) -> AsyncGenerator[Step, None]:
+    """An empty step opens the stream, so that the error is an event and not a status."""
+    yield Step(0, [], [])
+    raise error

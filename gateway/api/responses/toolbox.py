@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from gateway.api.common.fields import OtherType, distinct
+from gateway.api.common.fields import OtherType
 from gateway.api.common.unsupported import cannot_force
 from gateway.api.responses.body import AnyTool, Namespace
 from gateway.errors import RequestError
@@ -30,21 +30,30 @@ def flat_name(namespace: str | None, name: str) -> str:
 class Toolbox:
     def __init__(self) -> None:
         self.entries: dict[str, Entry] = {}
-        self.hosted: list[str] = []
+        self.left_out: list[str] = []
 
-    def add(self, definitions: Sequence[AnyTool], field: str) -> None:
-        """A tool replaces one of the same name from an earlier list."""
+    def add(self, definitions: Sequence[AnyTool], field: str) -> list[str]:
+        """Returns their names. A tool replaces an earlier one of the same name."""
         entries: list[Entry] = []
         for index, definition in enumerate(definitions):
             if isinstance(definition, OtherType):
-                self.hosted.append(definition.type)
+                self.left_out.append(definition.type)
             elif isinstance(definition, Namespace):
                 entries += _members(definition, f"{field}[{index}]")
             else:
                 tool = definition.to_tool()
                 entries.append(Entry(tool, tool.name, None, f"{field}[{index}]"))
-        distinct((entry.tool, entry.field) for entry in entries)
-        self.entries |= {entry.tool.name: entry for entry in entries}
+        added: dict[str, Entry] = {}
+        for entry in entries:
+            if twin := added.get(flat := entry.tool.name):
+                # Two tools, whose calls could not be told apart.
+                if twin.name != entry.name:
+                    message = f"Two tools are named {flat!r}."
+                    raise RequestError(message, param=f"{entry.field}.name")
+                self.left_out.append(f"{flat}.duplicate")
+            added[flat] = entry
+        self.entries |= added
+        return list(added)
 
     def choice(self, choice: Any) -> ToolChoice:
         match choice:

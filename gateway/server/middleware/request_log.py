@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from gateway.logs import request_id
+from gateway.logs import failure, request_id
 from gateway.metrics import Metrics
 from gateway.server.middleware import is_guarded
 from gateway.settings.http import HttpSettings
@@ -35,6 +35,7 @@ class RequestLog:
         given = Headers(scope=scope).get("x-request-id", "")
         id = given if _USABLE_ID.fullmatch(given) else f"req_{secrets.token_hex(12)}"
         request_id.set(id)
+        failure.set("")
         status = None
 
         # Not a coroutine, which would cost a frame for every token.
@@ -61,4 +62,5 @@ class RequestLog:
             if self.settings.access_log:
                 seconds = time.perf_counter() - started
                 line = (scope["client"][0], scope["method"], scope["path"], status or "-", seconds)
-                logger.info("%s %s %.200r %s %.3fs", *line)
+                fault = failure.get()
+                logger.info("%s %s %.200r %s %.3fs%s", *line, fault and f" {fault}")

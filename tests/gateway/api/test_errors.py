@@ -9,7 +9,6 @@ from tests.support import named, tool, user, weather_tool
 
 TOOLS = [weather_tool()]
 IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,"}}
-ORPHAN = {"role": "tool", "tool_call_id": "call_gone", "content": "5"}
 NAMELESS = {"role": "assistant", "tool_calls": [{"id": "call_1"}]}
 NO_SCHEMA = {"type": "json_schema", "json_schema": {"name": "reply"}}
 DANGLING = tool("book", {"properties": {"slot": {"$ref": "#/$defs/Slot"}}}, strict=True)
@@ -22,22 +21,24 @@ HI = json.dumps({"messages": [user("Hi")]})
     [
         ({"messages": []}, "messages", "at least 1"),
         ({"messages": ["Hi"]}, "messages[0]", "an object"),
-        ({"messages": [{"role": "robot"}]}, "messages[0].role", "'assistant'"),
+        ({"messages": [{"role": "robot"}]}, "messages[0].role", "user, assistant"),
         ({"messages": [{"role": "user", "text": "Hi"}]}, "messages[0].content", "required"),
         ({"messages": [user([IMAGE])]}, "messages[0].content[0]", "image_url"),
-        ({"messages": [user([{"type": "text"}])]}, "messages[0].content[0].text", "required"),
-        ({"messages": [user("Hi"), ORPHAN]}, "messages[1].tool_call_id", "call_gone"),
+        (
+            {"messages": [user([{"type": "text", "text": 5}])]},
+            "messages[0].content[0].text",
+            "a string",
+        ),
         ({"tools": TOOLS, "tool_choice": "always"}, "tool_choice", '"auto", "required", "none"'),
         ({"tools": TOOLS, "tool_choice": named("moon")}, "tool_choice", "'moon'"),
         ({"tool_choice": "required"}, "tool_choice", "no tools"),
-        ({"tools": TOOLS * 2}, "tools[1].function.name", "get_weather"),
         ({"tools": [{"type": "custom", "custom": {}}]}, "tools[0].custom.name", "required"),
         ({"tools": [{"type": "plugin"}]}, "tools[0]", "'plugin' is not supported; use one of 'fun"),
         ({"tools": TOOLS, "functions": [{"name": "f"}]}, "functions", "not both"),
         ({"functions": [{"name": "f"}], "function_call": "f"}, "function_call", '{"name"'),
         ({"function_call": "auto", "tool_choice": "none"}, "function_call", "not both"),
         ({"messages": [user(5)]}, "messages[0].content", "a string or a list"),
-        ({"messages": [user(["Hi"])]}, "messages[0].content[0]", "an object with a type"),
+        ({"messages": [user([5])]}, "messages[0].content[0]", "an object with a type"),
         ({"messages": [NAMELESS]}, "messages[0].tool_calls[0].function", "needs a function"),
         ({"tools": [*TOOLS, DANGLING]}, "tools[1]", "nothing in this schema (at #/properties/slot"),
         ({"tools": [tool("f", {"type": "string"}, strict=True)]}, "tools[0]", 'must be "object"'),
@@ -79,7 +80,7 @@ def test_the_longest_prompt_is_served_and_a_longer_one_gets_both_counts(serve):
         (HI.encode("utf-8-sig"), {"content-type": "application/json; charset=utf-8"}, 200, "Hello"),
         (HI, {"content-type": "text/plain"}, 415, "Content-Type"),
         (HI[:-1], JSON, 400, "line 1 column"),
-        (HI.replace("Hi", "\\ud83d"), JSON, 400, "not valid JSON"),
+        (HI.replace("Hi", "\\ud83d"), JSON, 200, "Hello"),
         ("[" * 100_000, JSON, 400, "recursion limit"),
         ("[]", JSON, 400, "an object"),
         (" " * (MAX_BODY_BYTES + 1), JSON, 413, "32 MiB"),

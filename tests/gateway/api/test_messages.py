@@ -102,11 +102,8 @@ def test_a_thread_is_continued_by_making_the_sdk_send_it_again(serve, prompt_of)
 
 def test_what_cannot_be_done_is_named_in_a_header(serve, prompt_of):
     gateway = serve()
-    thinking = {"type": "enabled", "budget_tokens": 1024}
-    response = post_message(
-        gateway, tools=[SEARCH, *TOOLS], thinking=thinking, resumption={"type": "enabled"}
-    )
-    assert response.headers["callgate-ignored"] == "web_search, resumption, thinking.budget_tokens"
+    response = post_message(gateway, tools=[SEARCH, *TOOLS], resumption={"type": "enabled"})
+    assert response.headers["callgate-ignored"] == "web_search, resumption"
     assert "web_search" not in prompt_of(gateway)
 
 
@@ -124,11 +121,8 @@ def test_a_bad_request_gets_anthropics_shape_before_any_stream_opens(serve, subt
     forced = {"type": "tool", "name": "web_search"}
     for fields, words in [
         ({"messages": []}, "messages: List should have at least 1"),
-        ({"messages": [user([RESULT])]}, "'toolu_1', which matches no earlier tool_use"),
-        ({"messages": [user([USE])]}, "messages[0].content[0] is a tool_use block"),
-        ({"messages": [user([{"type": "image"}])]}, "messages[0].content[0]: The type 'image'"),
+        ({"messages": [user([{"type": "image"}])]}, "messages[0].content[0] is of type 'image'"),
         ({"messages": [user([{"type": "text"}])]}, "messages[0].content[0].text: Field required"),
-        ({"messages": [user("Hi"), {"role": "assistant", "content": "{"}]}, "cannot continue"),
         ({"messages": [user(" a" * 3000)]}, "prompt is too long"),
         ({"tools": [{"name": "f"}]}, "tools[0].input_schema: Field required"),
         ({"tools": [SEARCH], "tool_choice": forced}, "'web_search', which this server cannot run"),

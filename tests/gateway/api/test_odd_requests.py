@@ -94,11 +94,6 @@ def complains_of(*words):
     return check
 
 
-def is_an_orphan_for_anthropic(reply, body):
-    assert reply.json()["type"] == "error"
-    complains_of("toolu_gone", "no earlier tool_use")(reply, body)
-
-
 # What the model writes, and what must hold of the reply.
 OUTCOMES = {
     "history-cut-off-arguments": (TIDES, is_answered),
@@ -125,7 +120,6 @@ OUTCOMES = {
     "bad-choice-word": ("", complains_of("tool_choice", '"auto", "required", "none"')),
     "bad-choice-unknown-tool": ("", complains_of("moon_phase", "not among the tools")),
     "bad-strict-dangling-ref": ("", complains_of("book_court", "#/$defs/Slot")),
-    "bad-messages-orphan-result": ("", is_an_orphan_for_anthropic),
 }
 
 

@@ -167,8 +167,8 @@ def test_what_codex_sends_is_served(serve, prompt_of):
 def test_what_cannot_be_done_is_named_in_a_header_and_the_log(serve, prompt_of, caplog):
     gateway = serve()
     tools = [SEARCH, *TOOLS, SEARCH, {"type": "mcp\r\nx: ü", "authorization": "secret"}]
-    response = post_response(gateway, tools=tools, truncation="auto")
-    assert response.headers["callgate-ignored"] == "web_search, mcp%0D%0Ax%3A%20%C3%BC, truncation"
+    response = post_response(gateway, tools=tools)
+    assert response.headers["callgate-ignored"] == "web_search, mcp%0D%0Ax%3A%20%C3%BC"
     assert response.headers["callgate-ignored"] in caplog.text
     assert "web_search" not in prompt_of(gateway)
     assert [tool["type"] for tool in response.json()["tools"]] == ["function"]
@@ -191,18 +191,14 @@ def test_logprobs_spell_the_text(serve, stream):
 def test_a_bad_request_names_its_own_field_before_any_stream_opens(serve, subtests):
     gateway = serve()
     image = {"type": "input_image", "image_url": "data:image/png;base64,"}
-    orphan = {"type": "function_call_output", "call_id": "call_gone", "output": ""}
     dangling = {**BELL, "strict": True, "parameters": {"properties": {"a": {"$ref": "#/$defs/A"}}}}
     ambiguous = {"tools": [SKY, SEA], "tool_choice": BELL}
     for fields, param, words in [
         ({"input": None, "instructions": "Hi"}, "input", "required"),
         ({"input": [{"role": "user"}]}, "input[0].content", "required"),
         ({"input": [user([image])]}, "input[0].content[0]", "'input_image'"),
-        ({"input": [{"type": "compaction"}]}, "input[0]", "'compaction' is not supported"),
         ({"input": [{"type": "function_call", "name": "f"}]}, "input[0].call_id", "required"),
-        ({"input": [user("Hi"), orphan]}, "input[1].call_id", "'call_gone', which matches no"),
-        ({"input": " a" * 3000}, "input", "maximum context length"),
-        ({"tools": TOOLS * 2}, "tools[1].name", "Two tools"),
+        ({"tools": [SKY, {"name": "sky__ring_bell"}]}, "tools[1].name", "Two tools"),
         ({"tools": [SEARCH, {**SKY, "tools": [dangling]}]}, "tools[1].tools[0]", "$defs"),
         ({"tools": [SEARCH], "tool_choice": SEARCH}, "tool_choice", "'web_search', which this"),
         ({"tools": [SEARCH], "tool_choice": "required"}, "tool_choice", "no tools"),

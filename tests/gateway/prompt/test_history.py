@@ -105,7 +105,7 @@ def test_a_template_that_knows_only_two_alternating_roles(render):
 
 def test_turns_are_added_and_joined_where_answers_must_alternate(render):
     history = [said("assistant", "Hi."), QUESTION, said("assistant", ""), QUESTION]
-    history += [said("assistant", "Wait."), calling("A"), result("A"), said("system", "Stop.")]
+    history += [said("assistant", "Wait."), calling("A"), result("A"), said("user", "Stop.")]
     source = template(check=f"{ALTERNATING} or (m.role == 'system' and not loop.first)")
     assert render(source, *history) == (
         f"(user){NEXT}Hi.{ASKED}\n\nWeather?{NEXT}Wait.{CALL_A}(tool)Rain in A."

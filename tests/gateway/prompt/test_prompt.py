@@ -131,5 +131,5 @@ def test_tools_are_listed_for_a_template_that_fails_on_their_schema(granite):
         "{% endfor %}" + INLINE
     )
     _, prompts = front_end(GRANITE, format_name="hermes", chat_template=source)
-    tools = [tool("f", {"properties": {"a": {"type": ["string", "null"]}}})]
-    assert '["string", "null"]' in granite.decode(build(prompts, [user("Hi")], tools))
+    tools = [tool("f", {"properties": {"a": {"type": ["string", "array"]}}})]
+    assert '["string", "array"]' in granite.decode(build(prompts, [user("Hi")], tools))
