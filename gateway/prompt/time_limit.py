@@ -35,15 +35,14 @@ def within(seconds: float, work: Callable[[], T]) -> T:
     """The work may be stopped anywhere and run again, so it must change nothing that is shared."""
     budget = Budget(seconds)
     with suppress(Overtime):
-        return watched(_FIRST_TRY_SECONDS, work)
+        return _watched(_FIRST_TRY_SECONDS, work)
     if budget.is_spent():
         raise Overtime
     with _one_long_run:
-        return watched(seconds, work)
+        return _watched(seconds, work)
 
 
-def watched(seconds: float, work: Callable[[], T]) -> T:
-    """One try, which raises `Overtime` soon after so much of this thread's CPU time."""
+def _watched(seconds: float, work: Callable[[], T]) -> T:
     _start_watcher()
     thread = threading.get_ident()
     clock = time.pthread_getcpuclockid(thread)

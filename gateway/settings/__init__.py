@@ -107,13 +107,7 @@ def add_serve_arguments(parser: argparse.ArgumentParser) -> None:
         "--no-draft",
         dest="draft",
         action="store_false",
-        help="do not let vLLM draft tokens from the conversation and the tools' schemas",
-    )
-    flag(
-        "--no-draft-memory",
-        dest="draft_memory",
-        action="store_false",
-        help="do not draft from earlier outputs of the same key and cache_salt",
+        help="do not let the embedded vLLM draft tokens from the tools' schemas",
     )
     flag(
         "--enable-log-outputs",
