@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks import monitoring
+from benchmarks import coding_agents, monitoring
 from gateway.bench.cases import CATEGORIES
+from gateway.prompt.wording import left_out
 from tests.gateway.conversations import template
 from tests.processes import QUICK_DTYPE
 from tests.support import OSLO, SMOL, WEATHER_SCHEMA, user
@@ -69,7 +70,7 @@ def data(tmp_path_factory):
 
 def test_no_script_is_left_out():
     scripts = {path.stem for path in (ROOT / "benchmarks").glob("*.py")}
-    assert scripts == {*SCRIPTS, *SHARED_MODULES, "monitoring"}
+    assert scripts == {*SCRIPTS, *SHARED_MODULES, "coding_agents", "monitoring"}
 
 
 @pytest.mark.parametrize(
@@ -92,3 +93,12 @@ def test_monitoring_finds_what_it_would_hand_to_helm_and_prometheus(tmp_path):
     monitoring.prometheus_command(tmp_path, "http://127.0.0.1:1234", 1)
     assert "127.0.0.1:1234" in (tmp_path / "prometheus.yaml").read_text()
     assert (tmp_path / "alerts.yaml").exists()
+
+
+def test_the_coding_agents_model_plays_its_part(tmp_path):
+    """The agents themselves are no Python packages either."""
+    prompt, steps = "<tools>", []
+    for more in ("", left_out("image"), "Write a <summary>.", coding_agents.SUMMARY):
+        prompt += more
+        steps.append(coding_agents.Model(tmp_path).turn(prompt)[0])
+    assert steps == ["picture", "files", "summary", "finished"]

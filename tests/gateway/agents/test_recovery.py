@@ -108,3 +108,10 @@ def test_explain_shows_the_prompt_that_the_server_builds(serve, api, tmp_path, c
     printed = capsys.readouterr().out
     assert prompt_of(gateway) in printed
     assert f"api: {api}\n" in printed
+
+
+def test_the_flag_sets_the_templates_variables(tmp_path, capsys):
+    (file := tmp_path / "body.json").write_text(json.dumps({"messages": [user("Hi")]}))
+    flags = ["--default-chat-template-kwargs", '{"documents": ["TIDE TABLE"]}']
+    run(explain, str(file), "--model", GRANITE, *flags)
+    assert "TIDE TABLE" in capsys.readouterr().out

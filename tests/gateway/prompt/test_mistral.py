@@ -2,7 +2,9 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
+from random import Random
 
 import mistral_common
 import pytest
@@ -10,7 +12,9 @@ from mistral_common.protocol.instruct.request import ChatCompletionRequest
 from mistral_common.tokens.tokenizers.base import SpecialTokens
 from mistral_common.tokens.tokenizers.mistral import MistralTokenizer
 
+from gateway.cli.any_body import read_request
 from tests.gateway.conversations import QUESTION, WEATHER, calling, request, result, said
+from tests.gateway.histories import chat_body, shuffled_history
 from tests.support import OSLO, front_end, parsed, replanned, user, weather_tool
 
 DATA = Path(mistral_common.__file__).with_name("data")
@@ -93,3 +97,21 @@ def test_a_call_is_served(model, serve, pipeline, choice):
     )
     content, calls, _ = gateway.complete(True, tools=[weather_tool()], tool_choice=choice)
     assert (content, parsed(calls)) == ("", [("get_weather", OSLO)])
+
+
+def test_a_last_answer_is_continued_or_else_followed_by_a_turn(model):
+    asked = request(QUESTION, said("assistant", "It rains in"))
+    closed, opened = (
+        model.prompts.tokenizer.text_of(model.prompts.build(one, [WEATHER], 10_000))
+        for one in (asked, replace(asked, continues=True))
+    )
+    assert closed.endswith("Go on.[/INST]")
+    assert opened.endswith("It rains in")
+
+
+def test_any_history_is_served(model):
+    for seed in range(40):
+        turns = shuffled_history(Random(seed))
+        asked = read_request(json.dumps(chat_body(turns)).encode(), "chat_completions")
+        text = model.prompts.text(asked, asked.tools, 10_000)
+        assert [word for turn in turns for word in turn.words if word not in text] == [], seed
