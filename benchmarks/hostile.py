@@ -33,8 +33,9 @@ from tests.grammars.lark_grammars import REALISTIC
 from tests.serving import CHAT
 from tests.support import tool, user, wait_until
 
+# It shows the tools of the probe at start-up, or else callgate would list all tools itself.
 TEMPLATE = (
-    "{% if tools %}{{ tools[0].function.description }}{% endif %}"
+    "{% if tools and tools[0].function.name != 'f' and not tools[9] %}{{ tools }}{% endif %}"
     "{% for message in messages %}{{ message.content }}{% endfor %}"
 )
 HEADROOM_BYTES = 2**30

@@ -61,7 +61,7 @@ def lookahead(followers: str) -> str:
 
     It is one character long, since xgrammar would take a token that fits a longer one on trust.
     """
-    return f" (={bracketed(of(followers))})" if followers else ""
+    return f" (={bracketed(without(ALL, without(ALL, of(followers))))})" if followers else ""
 
 
 def _point(code: int) -> str:
