@@ -30,6 +30,6 @@ class Rejection:
         return RequestError(
             f"The model's {what} {fault}. It wrote: {shortened(self.text, _QUOTED_CHARACTERS)}",
             code="invalid_tool_call" if self.name else "invalid_answer",
-            status=500,
+            status=422,
             retry=False,
         )

@@ -101,7 +101,7 @@ def test_no_call_gets_out_of_an_engine_that_ignores_the_ban(serve, stream):
 def test_where_a_call_is_required_it_fails_and_the_sdk_does_not_retry(serve, choice, retake):
     gateway = serve(BAD, retake)
     client = gateway.client.with_options(max_retries=2)
-    with pytest.raises(openai.InternalServerError) as raised:
+    with pytest.raises(openai.UnprocessableEntityError) as raised:
         client.chat.completions.create(
             model="m", messages=[user("Hi")], tools=TOOLS, tool_choice=choice
         )
@@ -124,7 +124,7 @@ def test_the_other_apis_say_not_to_retry_too(serve):
             tool_choice={"type": "any"},
         ),
     ]
-    assert {(r.status_code, r.headers["x-should-retry"]) for r in replies} == {(500, "false")}
+    assert {(r.status_code, r.headers["x-should-retry"]) for r in replies} == {(422, "false")}
 
 
 def test_a_required_turn_has_no_text_and_keeps_its_good_calls(serve, stream):
