@@ -9,6 +9,7 @@ from gateway.engines.protocol import TokenizerSource
 from gateway.errors import StartupError
 from gateway.model.dialect import Dialect, choose_dialect
 from gateway.model.plugins import load_plugin
+from gateway.model.tokenizer_mode import with_mode
 from gateway.prompt.adapt import Adapter
 from gateway.prompt.builder import PromptBuilder
 from gateway.prompt.mistral import MistralTemplate, mistral_tokenizer
@@ -21,7 +22,8 @@ from gateway.settings import Settings
 
 def load_front_end(settings: Settings, source: TokenizerSource) -> tuple[Dialect, PromptBuilder]:
     load_plugin(settings.parser_plugin)
-    template = _load_template(source, settings.chat_template)
+    load_plugin(settings.reasoning_plugin)
+    template = _load_template(with_mode(source, settings.chat_template), settings.chat_template)
     dialect = choose_dialect(template, settings.format_name, settings.reasoning_name)
     probe = Probe(template)
     if isinstance(template, MistralTemplate):

@@ -44,6 +44,8 @@ class Planner:
         """A `tight` grammar admits too little, where it would otherwise admit too much."""
         refuse_new_attachment(request.messages)
         plan = plan_turn(request, self.policy, self.dialect.format)
+        if plan.callable_tools:
+            self.dialect.require_tools()
         if bans_calls:
             plan = plan.with_calls_banned()
         schemas = check_schemas(request, plan)

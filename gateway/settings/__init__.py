@@ -26,6 +26,7 @@ class Settings:
     template_defaults: Mapping[str, Any] = field(default_factory=dict)
     reasoning_name: str | None = None
     parser_plugin: str | None = None
+    reasoning_plugin: str | None = None
     log_outputs: bool = False
     # None stores nothing.
     store: StoreSettings | None = None
@@ -61,6 +62,7 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     )
     flag("--reasoning-parser", metavar="NAME", help="default: detected from the chat template")
     add_plugin_argument(parser)
+    flag("--reasoning-parser-plugin", metavar="FILE", help="a reasoning parser in vLLM's style")
     flag(
         "--tool-strict-level",
         choices=get_args(Level),
@@ -130,6 +132,7 @@ def read_model_settings(args: argparse.Namespace, *model_names: str) -> Settings
         template_defaults=args.default_chat_template_kwargs,
         reasoning_name=args.reasoning_parser or None,
         parser_plugin=args.tool_parser_plugin,
+        reasoning_plugin=args.reasoning_parser_plugin or None,
     )
 
 

@@ -36,7 +36,7 @@ class RequestLog:
         id = given if _USABLE_ID.fullmatch(given) else f"req_{secrets.token_hex(12)}"
         request_id.set(id)
         failure.set("")
-        status = None
+        status, room = None, self.settings.logged_length
 
         # Not a coroutine, which would cost a frame for every token.
         def send_with_id(message: Message) -> Awaitable[None]:
@@ -49,8 +49,10 @@ class RequestLog:
             return send(message)
 
         async def receive_aloud() -> Message:
+            nonlocal room
             message = await receive()
-            if body := message.get("body"):
+            if body := message.get("body", b"")[:room]:
+                room = None if room is None else room - len(body)
                 logger.info("Body: %r", body.decode(errors="replace"))
             return message
 
@@ -59,7 +61,7 @@ class RequestLog:
                 scope, receive_aloud if self.settings.log_content else receive, send_with_id
             )
         finally:
-            if self.settings.access_log:
+            if self.settings.access_log and scope["path"] not in self.settings.unlogged_paths:
                 seconds = time.perf_counter() - started
                 line = (scope["client"][0], scope["method"], scope["path"], status or "-", seconds)
                 fault = failure.get()

@@ -5,6 +5,7 @@ import pytest
 
 from gateway.api.common.read_body import MAX_BODY_BYTES
 from gateway.errors import RequestError
+from tests.gateway.conversations import template
 from tests.support import named, tool, user, weather_tool
 
 TOOLS = [weather_tool()]
@@ -117,3 +118,10 @@ def test_a_later_error_ends_the_stream_and_frees_the_other_choices(serve):
     assert json.loads(text.split("data: ")[-1])["error"]["type"] == "server_error"
     assert "private" not in text
     assert gateway.engine.running == 0
+
+
+def test_a_model_with_no_known_format_chats_and_refuses_only_tools(serve, with_template):
+    gateway = serve(pipeline=with_template(template("{{ f.name }} was called")))
+    assert gateway.complete()[0] == "Hello."
+    error = gateway.post(tools=[weather_tool()]).json()["error"]
+    assert (error["param"], "--tool-call-parser" in error["message"]) == ("tools", True)

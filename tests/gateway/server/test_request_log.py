@@ -63,3 +63,11 @@ def test_a_fault_outside_generation_has_the_apis_shape_and_a_client_that_leaves_
     monkeypatch.setattr(PromptBuilder, "count_tokens", None)
     reply = gateway.client.post(path, json=HI)
     assert (reply.status_code, reply.json()["error"]["type"]) == (500, "api_error")
+
+
+def test_the_log_can_be_cut_short_and_leave_paths_out(guarded, caplog):
+    gateway = guarded(log_content=True, logged_length=5, unlogged_paths=("/v1/models",))
+    gateway.client.get("/v1/models")
+    gateway.post()
+    wait_until(lambda: "completions" in caplog.text)
+    assert ("Body: '{\"mes'\n" in caplog.text, "/v1/models'" in caplog.text) == (True, False)
