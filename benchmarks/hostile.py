@@ -35,7 +35,7 @@ from tests.support import tool, user, wait_until
 
 # It shows the tools of the probe at start-up, or else callgate would list all tools itself.
 TEMPLATE = (
-    "{% if tools and tools[0].function.name != 'f' and not tools[9] %}{{ tools }}{% endif %}"
+    "{% if tools and 'sample' in tools[0].function.description %}{{ tools }}{% endif %}"
     "{% for message in messages %}{{ message.content }}{% endfor %}"
 )
 HEADROOM_BYTES = 2**30
