@@ -18,12 +18,14 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from transformers import AutoTokenizer
-
+from gateway.engines.protocol import TokenizerSource
 from gateway.errors import RequestError, StartupError
-from gateway.model.dialect import Dialect, choose_dialect
+from gateway.model.dialect import Dialect
+from gateway.model.loading import load_front_end
+from gateway.policy import Policy
 from gateway.prompt.probe import Probe
 from gateway.prompt.template import ChatTemplate
+from gateway.settings import Settings
 from grammars.cache import Demands, turn_grammar
 from grammars.schema.checked import parameters_schema
 from parsers.events import Call, Event, fold
@@ -49,13 +51,14 @@ QUESTION = {"role": "user", "content": "Book it."}
 THINKING_ON = {"thinking": True, "enable_thinking": True}
 
 
-def judge(template: ChatTemplate, label: str) -> tuple[str, str]:
-    dialect = choose_dialect(template, None, None)
+def judge(file: Path, label: str, tokenizer: str) -> tuple[str, str]:
+    settings = Settings(("m",), Policy(), chat_template=str(file))
+    dialect, prompts = load_front_end(settings, TokenizerSource(tokenizer))
     if not dialect.takes_tools:
         return "no format", ""
     if label in FORMATS and label not in (*dialect.format.names, *dialect.format.variant_of):
         return "wrong", f"taken for {dialect.description}"
-    fault = misreading(template, dialect)
+    fault = misreading(prompts.template, dialect)
     if fault is None:
         return "right by its label", dialect.description
     return ("wrong", f"{dialect.description}: {fault}") if fault else ("right", dialect.description)
@@ -119,12 +122,11 @@ def main() -> None:
     parser.add_argument("--verbose", action="store_true", help="list those that are right too")
     args = parser.parse_args()
     logging.disable(logging.WARNING)
-    tokenizer, counts = AutoTokenizer.from_pretrained(args.tokenizer), Counter[str]()
+    counts = Counter[str]()
     for line in (args.folder / "index.jsonl").read_text().splitlines():
         entry = json.loads(line)
         try:
-            template = ChatTemplate(tokenizer, str(args.folder / entry["file"]))
-            verdict, detail = judge(template, entry["format"])
+            verdict, detail = judge(args.folder / entry["file"], entry["format"], args.tokenizer)
         except StartupError as error:
             verdict, detail = "does not start", str(error)
         except RequestError as error:

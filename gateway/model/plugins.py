@@ -15,7 +15,7 @@ def load_plugin(file: str | None) -> None:
     name = Path(file).stem
     spec = spec_from_file_location(name, file)
     if spec is None or spec.loader is None:
-        raise StartupError(f"--tool-parser-plugin takes a .py file, not {file!r}.")
+        raise StartupError(f"A plugin's flag takes a .py file, not {file!r}.")
     module = module_from_spec(spec)
     sys.modules.setdefault(name, module)
     try:

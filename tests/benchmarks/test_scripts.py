@@ -22,6 +22,7 @@ ON_SMOL = ["--model", SMOL, "--flags", SMALL]
 SCRIPTS = {
     "apis": (["--rounds", "1"], "A streamed token"),
     "begging": ([*LIGHT, "--only", "maximum"], "maximum: asked for 9"),
+    "commands": (["DATA/commands.jsonl"], "1 accepted of 1"),
     "failover": (["--seconds", "2"], "/ready with one server left: 200"),
     "front_end": (["--rounds", "1"], "a streamed token of arguments"),
     "fuzz_api": (["--examples", "1"], "Test cases:"),
@@ -62,6 +63,7 @@ def data(tmp_path_factory):
     (folder / "schemas.jsonl").write_text(json.dumps(schema))
     (folder / "plain.jinja").write_text(template())
     (folder / "index.jsonl").write_text(json.dumps({"file": "plain.jinja", "format": "hermes"}))
+    (folder / "commands.jsonl").write_text(json.dumps({"args": ["a/b", "--root-path", "/c"]}))
     (folder / "mcp").mkdir()
     listing = {"tools": [{"name": "get_weather", "inputSchema": WEATHER_SCHEMA}]}
     (folder / "mcp/weather.json").write_text(json.dumps(listing))

@@ -66,6 +66,16 @@ def test_an_unknown_flag_is_an_error(engine, capsys):
     assert "unrecognized arguments: --no-such-flag" in capsys.readouterr().err
 
 
+def test_no_flag_of_the_installed_vllm_is_unrecognized():
+    from vllm.entrypoints.launchers.cli_args import make_arg_parser
+    from vllm.utils.argparse_utils import FlexibleArgumentParser
+
+    theirs = make_arg_parser(FlexibleArgumentParser())._option_string_actions
+    ours = cli.serve_parser(cli._engine_named("vllm"))._option_string_actions
+    assert sorted(theirs.keys() - ours.keys()) == []
+    assert [flag for flag in theirs if (theirs[flag].nargs == 0) != (ours[flag].nargs == 0)] == []
+
+
 def test_what_platforms_inject_is_taken():
     _, args = parse(
         "--enable-prompt-tokens-details --disable-access-log-for-endpoints /health,/ping -asc 1 "
