@@ -19,6 +19,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -39,6 +40,7 @@ TEMPLATE = (
     "{% for message in messages %}{{ message.content }}{% endfor %}"
 )
 HEADROOM_BYTES = 2**30
+JSON_HEADERS = {"content-type": "application/json"}
 STR = {"type": "string"}
 
 
@@ -84,7 +86,7 @@ TOOLS = {
 
 
 def forcing(tools: list[Json]) -> Json:
-    return {"messages": [user("Go.")], "tools": tools, "tool_choice": "required", "max_tokens": 40}
+    return {"messages": [user("Go.")], "tools": tools, "tool_choice": "required", "max_tokens": 30}
 
 
 def generated(seconds: float, first_seed: int) -> Iterator[tuple[str, Json]]:
@@ -97,7 +99,7 @@ def generated(seconds: float, first_seed: int) -> Iterator[tuple[str, Json]]:
             tools = custom(generators.some_pattern(generator, 4, 999, is_regular=False), "regex")
         else:
             tools = custom(generators.some_lark(generator))
-        yield f"seed {seed}", forcing(tools) | {"temperature": 1, "seed": seed}
+        yield f"seed {seed}", forcing(tools) | {"temperature": 1}
         if time.monotonic() > deadline:
             return
 
@@ -113,12 +115,15 @@ def stream(url: str, arrivals: list[float], done: threading.Event) -> None:
 
 def attempt(url: str, body: Json) -> tuple[str, float, float]:
     """Its outcome, its seconds to the first token, and the other stream's longest gap."""
+    # Encoding a large body would hold up this process's own reading of the stream.
+    short, long = (json.dumps(one).encode() for one in (body | {"max_tokens": 1}, body))
+    post = partial(httpx.post, url + CHAT, headers=JSON_HEADERS, timeout=120)
     arrivals, done = list[float](), threading.Event()
     other = threading.Thread(target=stream, args=(url, arrivals, done))
     other.start()
     wait_until(lambda: len(arrivals) > 2)
-    first = httpx.post(url + CHAT, json=body | {"max_tokens": 1}, timeout=120)
-    whole = httpx.post(url + CHAT, json=body, timeout=120) if first.is_success else first
+    first = post(content=short)
+    whole = post(content=long) if first.is_success else first
     done.set()
     other.join()
     # The model was told that its call is invalid, and wrote no better one.

@@ -15,7 +15,7 @@ from grammars.confinement import Budget, Overrun, confined
 from grammars.schema.branches import Keyword
 from grammars.schema.checked import Schema, normal_form
 from grammars.schema.checker import Checker
-from grammars.trial import is_cheap
+from grammars.trial import passes_trial
 from grammars.turn import TurnGrammar
 from parsers.description import Format, Spelling
 from parsers.formats import PLAIN_JSON
@@ -114,7 +114,7 @@ def _value_grammar(schema: Schema, spelling: Spelling, level: int, tight: bool) 
             source = schema.checker, schema.is_parameters
             built = confined(_built_from_text, *source, spelling, efforts, schema.identity)
         needs_trial = schema.normalised.is_ambiguous or schema.checker.ebnf
-        if built and (not needs_trial or confined(is_cheap, built.rules, built.root)):
+        if built and (not needs_trial or passes_trial(built.rules, built.root)):
             return replace(built, loose=built.loose | schema.normalised.loose)
     everything = frozenset(Keyword(name, "#") for name in schema.normalised.keywords)
     is_object = len(shape.all(Object)) == len(shape.options)

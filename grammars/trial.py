@@ -1,4 +1,4 @@
-"""Trying a grammar out on a small vocabulary. Only a confined worker may run this.
+"""Trying a grammar out on a small vocabulary.
 
 Where text can be read in several ways at once, compiling and each mask can take a thousand times
 as long as usual, or longer with each token, and the engine's other streams wait for it.
@@ -13,8 +13,10 @@ from functools import cache
 from itertools import islice
 from typing import Any
 
+from grammars.confinement import confined
 from grammars.rules import Rules
 
+_SECONDS = 0.3
 _STEPS = 600
 _MOST_DEAR_STEPS = _STEPS // 20
 # In masks of free text, on any machine. A real vocabulary makes a few milliseconds of a dear mask,
@@ -27,7 +29,12 @@ _CLOSERS = frozenset(b"\"')]}<>")
 _BYTES = tuple(bytes([byte]) for byte in range(256))
 
 
-def is_cheap(rules: Rules, root: str) -> bool:
+def passes_trial(rules: Rules, root: str) -> bool:
+    """Raises `Overrun` if even the trial takes long."""
+    return confined(_is_cheap, rules, root, limit=_SECONDS)
+
+
+def _is_cheap(rules: Rules, root: str) -> bool:
     # At the root, xgrammar knows that nothing follows, which hides most of the cost.
     grammar, usual = rules.grammar(f'"a" {root} "}}"'), _usual_seconds()
     for_words = _compiling_seconds(grammar, _tokens()) - _compiling_seconds(grammar, _BYTES)

@@ -18,7 +18,7 @@ T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
 # For one job.
-MAX_SECONDS = 0.8
+MAX_SECONDS = 0.6
 MAX_BYTES = 512 * 2**20
 LIMITS = f"{MAX_SECONDS} s of CPU time or {MAX_BYTES >> 20} MiB"
 # After a longer job, a worker may hold much memory, which the next job would lack.
@@ -45,16 +45,18 @@ class _Thread(threading.local):
 _thread = _Thread()
 
 
-def confined(work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+def confined(
+    work: Callable[[*Arguments], T], *arguments: *Arguments, limit: float = MAX_SECONDS
+) -> T:
     """Blocks. The work, its arguments and its result or exception must be picklable."""
     if not _thread.may_wait:
         raise WouldWait
-    worker = _workers.given((work, arguments))
+    worker = _workers.given((work, arguments, limit))
     result: T
     try:
         result, error, seconds = worker.recv()
     except (EOFError, ConnectionError):
-        _thread.confined_seconds += MAX_SECONDS
+        _thread.confined_seconds += limit
         worker.close()
         raise Overrun from None
     _thread.confined_seconds += seconds

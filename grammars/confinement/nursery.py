@@ -13,7 +13,7 @@ from multiprocessing.connection import Connection
 
 import psutil
 
-from grammars.confinement import MAX_BYTES, MAX_SECONDS
+from grammars.confinement import MAX_BYTES
 
 _PRELOADED = ("xgrammar", "grammars.cache")
 # References can chain a schema's shapes far deeper than its JSON is nested.
@@ -50,17 +50,19 @@ def _confine() -> None:
 def _serve(gateway: Connection) -> None:
     gateway.send_bytes(b"ready")
     while True:
-        job, started = gateway.recv_bytes(), time.process_time()
+        work, arguments, limit = gateway.recv()
+        started = time.process_time()
         # Its signal has no handler, and so ends the process even in native code.
-        signal.setitimer(signal.ITIMER_PROF, MAX_SECONDS)
-        work, arguments = pickle.loads(job)
+        signal.setitimer(signal.ITIMER_PROF, limit)
         try:
             outcome: tuple[object, Exception | None] = work(*arguments), None
         except MemoryError:
             return
         except Exception as error:
             outcome = None, error
-        gateway.send_bytes(_pickled((*outcome, time.process_time() - started)))
+        reply = _pickled((*outcome, time.process_time() - started))
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        gateway.send_bytes(reply)
 
 
 def _pickled(value: object) -> bytes:
