@@ -224,8 +224,8 @@ def main() -> None:
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
     unexpected = []
-    print("| Attempt | Result | Seconds | Bystander's gap | MiB before | Peak MiB |")
-    print("|---|---|---|---|---|---|")
+    print("| Attempt | Result | Seconds | CPU seconds | Bystander's gap | MiB before | Peak MiB |")
+    print("|---|---|---|---|---|---|---|")
     for name, (make, expected) in chosen.items():
         # The others count the server's streams, of which a bystander's would be one.
         attempt, is_watched = make(), expected.isdigit()
@@ -234,10 +234,13 @@ def main() -> None:
         with scripted_server(pace) as (server, url):
             with bystander(url) if is_watched else nullcontext([]) as times:
                 before, began = server.memory_info().rss >> 20, time.monotonic()
+                used = sum(server.cpu_times()[:2])
                 result, peak = asyncio.run(run(attempt, server, httpx.URL(url).port))
-                seconds = time.monotonic() - began
+                seconds, cpu = time.monotonic() - began, sum(server.cpu_times()[:2]) - used
             gap = max((later - earlier for earlier, later in pairwise(times)), default=0)
-            figures = f"{seconds:.2f} | {f'{gap:.2f}' if times else ''} | {before} | {peak}"
+            figures = (
+                f"{seconds:.2f} | {cpu:.2f} | {f'{gap:.2f}' if times else ''} | {before} | {peak}"
+            )
             print(f"| {name} | {result} | {figures} |", flush=True)
             wait_until(lambda url=url: metric(url, "callgate_requests_in_flight") == 0)
             if result != expected or gap > LONGEST_GAP_SECONDS or metric(url, SEQUENCES):

@@ -107,7 +107,7 @@ class Attempt:
         # Not in the middle of a character.
         if not self._reader.inside_reasoning or self._decoder.getstate()[0]:
             return False
-        closer = closer_for(self._thinking, self._turn, self.text)
+        closer = closer_for(self._thinking, self._turn, self.text, is_again=bool(self._resumed))
         if not self._has_room(len(tokens := self._tokenizer.encode(closer))):
             self._budget = math.inf
             return False

@@ -26,10 +26,13 @@ class Resumption:
     banned_token: int | None = None
 
 
-def closer_for(thinking: Thinking, turn: Turn, output: str) -> str:
+def closer_for(thinking: Thinking, turn: Turn, output: str, *, is_again: bool) -> str:
     """The marker that fits the opener in use, padded as templates pad it."""
     opened = turn_start(thinking, turn.ending).opened
     marks = max(thinking.spellings, key=lambda marks: (opened + output).rfind(marks.open.strip()))
+    if is_again and not turn.contract.plan.must_call and thinking.answer.open not in marks.close:
+        # The model has gone back to reasoning, so this time its answer is opened too.
+        return marks.close + thinking.answer.open
     return f"\n{marks.close}\n\n" if marks.close.startswith("</") else marks.close
 
 

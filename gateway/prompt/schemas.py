@@ -14,7 +14,7 @@ from gateway.errors import RequestError
 from gateway.prompt import wording
 from gateway.prompt.template import ChatTemplate
 from grammars.schema.references import References
-from grammars.schema.walk import InvalidSchema, Part
+from grammars.schema.walk import InvalidSchema, OversizedSchema, Part
 from parsers.json_spelling import Json
 
 _UNIONS = ("anyOf", "oneOf")
@@ -22,6 +22,8 @@ _DEFINITIONS = ("$defs", "definitions")
 _NESTED = ("items", "prefixItems", "additionalProperties", "allOf", *_UNIONS)
 # References can double a schema at every level.
 _MAX_INLINED = 200
+# In steps of the pointers on the way, which keeps the recursion within Python's limit.
+_MAX_DEPTH = 60
 _CACHED_TOOL_BYTES = 2**15
 # Digits pass unchanged through whatever filters a template applies.
 _MARK = "7305918246"
@@ -164,14 +166,15 @@ class _Simplifier:
     def _inlining(self, schema: Json, part: Part, within: tuple[str, ...]) -> Json:
         try:
             target = self._references.target(part)
-        except (InvalidSchema, ValueError):
+        except (InvalidSchema, OversizedSchema, ValueError):
             return schema
-        if target.path in within or self._inlined >= _MAX_INLINED:
+        depth = sum(path.count("/") for path in (*within, part.path))
+        if target.path in within or self._inlined >= _MAX_INLINED or depth > _MAX_DEPTH:
             self._needs_definitions = True
             return schema
         self._inlined += 1
         del schema["$ref"]
-        return _merged(self._plain(target, (*within, target.path)), schema)
+        return _merged(self._plain(target, (*within, part.path, target.path)), schema)
 
 
 def _merged(base: Any, own: Json) -> Json:

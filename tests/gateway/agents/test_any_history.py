@@ -4,10 +4,13 @@ from dataclasses import replace
 from random import Random
 
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from gateway.errors import StartupError
 from gateway.prompt.proof import prove_nothing_is_lost
 from gateway.request import Tool
+from gateway.settings.store import StoreSettings
 from tests.gateway.agents.support import PATHS, ignored, prompt_of, send
 from tests.gateway.conversations import QUESTION, calling, request, result, said, template
 from tests.gateway.histories import BODIES, NESTED_SCHEMAS, PICTURE_URL, Turn, shuffled_history
@@ -149,3 +152,31 @@ def test_the_servers_template_variables_yield_to_a_requests(serve, stand_in):
     assert prompt_of(gateway, 0).endswith("</think>\n\n")
     assert "Effort: low" in prompt_of(gateway, 1)
     assert prompt_of(gateway, 2).endswith("<think>\n")
+
+
+KEYWORDS = ("$ref", "$defs", "$id", "anyOf", "allOf", "items", "properties", "type", "enum", "a")
+JUNK = st.recursive(
+    st.sampled_from([None, True, 1, "#", "#/$defs/a", "#/items/0", "//[", "null", "object"]),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(KEYWORDS), inner),
+)
+
+
+def test_no_schema_fails_for_being_simplified(stand_in):
+    pipeline = stand_in("own-notation.jinja")
+    chain = {str(n): {"items": {"items": {"$ref": f"#/$defs/{n + 1}"}}} for n in range(300)}
+
+    @given(st.dictionaries(st.sampled_from(KEYWORDS), JUNK, max_size=3), JUNK)
+    @example({"$defs": chain}, {"$ref": "#/$defs/0"})
+    def check(root, parameter):
+        tool = Tool("moor", "", {"properties": {"berth": parameter}} | root)
+        assert "moor" in text_of(pipeline, request(QUESTION, tools=(tool,)))
+
+    check()
+
+
+def test_a_stored_conversation_keeps_items_of_other_types(serve, tmp_path):
+    gateway = serve(settings={"store": StoreSettings(tmp_path)})
+    search = {"type": "web_search_call", "action": {"query": "tides"}}
+    first = send(gateway, "/v1/responses", {"input": [user("Hi"), search, "Bare."]}).json()
+    send(gateway, "/v1/responses", {"input": "More.", "previous_response_id": first["id"]})
+    assert prompt_of(gateway, 1).startswith(prompt_of(gateway, 0))

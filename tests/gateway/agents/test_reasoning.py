@@ -72,3 +72,11 @@ def test_a_continued_message_keeps_its_spacing_and_state(serve_on, start, output
     assert prompt_of(gateway).endswith(f"assistant\n{start}")
     assert message.get("reasoning") == reasoning
     assert message["content"] == ("morning." if reasoning else " morning.")
+
+
+def test_a_model_that_reasons_again_beyond_its_budget_has_its_answer_opened(serve, with_template):
+    musing = "<|channel|>analysis<|message|>" + "Hm. " * 50
+    gateway = serve(musing, musing, "Yes.", pipeline=with_template(None, "openai"))
+    assert gateway.complete(**BUDGET) == ("Yes.", [], "stop")
+    assert prompt_of(gateway, 1).endswith("<|start|>assistant")
+    assert prompt_of(gateway, 2).endswith("<|start|>assistant<|channel|>final<|message|>")
