@@ -162,7 +162,8 @@ def attempts() -> dict[str, tuple[Callable[[], Attempt], str]]:
         "Counting 8 MiB": (lambda: saying(words(8 * 2**20), COUNT), "400"),
         "Counting 32 MiB": (lambda: saying(words(size), COUNT), "400"),
         "3 MiB of emoji": (lambda: saying("🦙" * (3 * 2**18)), "400"),
-        "2 MiB of spaces": (lambda: saying(" " * 2**21), "200"),
+        "1.4 MiB of spaces": (lambda: saying(" " * 1_500_000), "200"),
+        "3 MiB of spaces": (lambda: saying(" " * 3 * 2**20), "400"),
         "3 MiB of one control token": (lambda: saying("<|pad|>" * (3 * 2**20 // 7)), "400"),
         "32 MiB of one control token": (lambda: saying("<|pad|>" * (size // 7)), "400"),
         "11 million lists in past arguments": (

@@ -14,8 +14,9 @@ T = TypeVar("T")
 # A smaller context has the limits of this one, and a larger one has them in proportion.
 _BASE_TOKENS = 131_072
 _BASE_SECONDS = 1
-# Real text has two to six. What a template drops, such as old reasoning, has room beside it.
-_MAX_BYTES_A_TOKEN = 32
+# Real text has two to six. A template is given more than it keeps, such as old reasoning.
+_MAX_GIVEN_BYTES_A_TOKEN = 32
+_MAX_RENDERED_BYTES_A_TOKEN = 12
 _USUAL_BYTES_A_TOKEN = 4
 _COUNTED_CONTEXTS = 4
 # A tokenizer takes some 300 bytes for each that it is given, and cannot be stopped.
@@ -29,7 +30,7 @@ class Limits:
 
     def check_size(self, size: int) -> None:
         """Of all that the template is given, in bytes."""
-        if size > _MAX_BYTES_A_TOKEN * self._tokens:
+        if size > _MAX_GIVEN_BYTES_A_TOKEN * self._tokens:
             raise self._overflow(size // _USUAL_BYTES_A_TOKEN)
 
     def in_time(self, render: Callable[[], T]) -> T:
@@ -43,6 +44,9 @@ class Limits:
             if _is_long(rendered):
                 # With a margin, since each cut may add tokens.
                 self._count_in_slices(tokenizer, rendered, self.context_length * 101 // 100, 2)
+                # Blanks are few tokens, and no quicker to tokenize for that.
+                if (size := len(rendered.encode())) > _MAX_RENDERED_BYTES_A_TOKEN * self._tokens:
+                    raise self._overflow(size // _USUAL_BYTES_A_TOKEN)
             rendered = tokenizer.encode(rendered)
         if len(rendered) >= self.context_length:
             raise ContextOverflow(len(rendered), self.context_length)

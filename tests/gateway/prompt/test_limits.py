@@ -67,6 +67,12 @@ def test_a_long_text_that_fits_is_tokenized_whole():
     assert tokenizer.sizes[-1] == len(text)
 
 
+def test_a_vast_text_of_few_tokens_is_not_tokenized_whole():
+    with pytest.raises(ContextOverflow):
+        Limits(2048).encode(tokenizer := Words(), "a" * 2**21)
+    assert max(tokenizer.sizes) <= 2**16
+
+
 def test_a_vast_request_is_not_rendered(with_template):
     prompts = with_template(template(check="m.content | length > 999")).planner.prompts
     with pytest.raises(ContextOverflow):
