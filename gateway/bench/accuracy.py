@@ -21,7 +21,7 @@ _IGNORED = re.compile(r"[ ,./\-_*^]")
 def is_right(case: Case, calls: Sequence[tuple[str, Any]]) -> bool:
     """Calls are (name, arguments) in any order. Each expected call takes the first that fits."""
     left = list(calls)
-    for expected in case.expected:
+    for expected in case.expected or ():
         schema = case.functions.get(expected.name, {}).get("parameters", {})
         fitting = [
             at

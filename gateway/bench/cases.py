@@ -31,8 +31,10 @@ class Case:
     messages: list[Json]
     # By name, with JSON Schema's types.
     functions: dict[str, Json]
-    # Empty where the right answer is to call nothing.
-    expected: list[Expected]
+    # Empty where the right answer is to call nothing, and None where it is not known.
+    expected: list[Expected] | None
+    # The message that followed in a recorded conversation.
+    recorded: Json | None = None
 
 
 def load_cases(folder: Path | None = None, categories: Sequence[str] = CATEGORIES) -> list[Case]:
@@ -80,15 +82,18 @@ def _category(folder: Path, category: str) -> Iterator[Case]:
             yield Case(id, category, messages, functions, expected)
 
 
-def _records(path: Path) -> dict[str, Json]:
+def lines_of(path: Path) -> list[tuple[int, str]]:
+    """Those that are not blank, with their numbers."""
     try:
         lines = path.read_text(encoding="utf-8-sig").split("\n")
     except (OSError, UnicodeDecodeError) as error:
         raise StartupError(f"{path} cannot be read as UTF-8 text: {error}") from error
+    return [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
+
+
+def _records(path: Path) -> dict[str, Json]:
     records = {}
-    for number, line in enumerate(lines, 1):
-        if not line.strip():
-            continue
+    for number, line in lines_of(path):
         try:
             record = json.loads(line)
             id = str(record["id"])

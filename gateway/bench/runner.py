@@ -1,6 +1,7 @@
 """Servers take turns, so that they share the machine's moods and never its cores."""
 
 import asyncio
+import secrets
 import time
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
@@ -22,6 +23,8 @@ class Run:
     server: Server
     replies: list[Reply] = field(default_factory=list)
     busy_seconds: float = 0.0
+    # What each of its requests has beside the case.
+    fields: Json = field(default_factory=dict)
 
 
 async def run(
@@ -37,8 +40,8 @@ async def run(
         for server in servers:
             client = await stack.enter_async_context(connect(server, workload.timeout))
             server = replace(server, model=server.model or await first_model(client))
-            await _warm_up(client, server, cases[0], workload)
-            turns.append((client, Run(server)))
+            fields = await _warm_up(client, server, cases[0], workload)
+            turns.append((client, Run(server, fields=fields)))
         size = workload.batch or workload.concurrency
         for number, at in enumerate(range(0, len(cases), size)):
             bodies = [request_body(case, workload) for case in cases[at : at + size]]
@@ -50,11 +53,18 @@ async def run(
 
 async def _warm_up(
     client: httpx.AsyncClient, server: Server, case: Case, workload: Workload
-) -> None:
-    """A server's first request is slow. This one is cold, so it leaves no prefix to reuse."""
-    body = request_body(case, replace(workload, cache="cold")) | {"model": server.model}
+) -> Json:
+    """A server's first request is slow. This one is cold, so it leaves no prefix to reuse.
+
+    Returns the run's fields. Under a new salt, callgate cannot draft from an earlier run's answers.
+    """
+    fields = {"model": server.model}
+    body = request_body(case, replace(workload, cache="cold")) | fields
+    if not (await send(client, body | {"cache_salt": secrets.token_hex()})).error:
+        return fields | {"cache_salt": secrets.token_hex()}
     if error := (await send(client, body)).error:
         raise StartupError(f"{server.name} failed the warm-up request ({case.id}): {error}")
+    return fields
 
 
 async def _take_turn(
@@ -68,7 +78,7 @@ async def _take_turn(
 
     async def ask(body: Json, done: Callable[[], object]) -> Reply:
         async with slots:
-            reply = await send(client, body | {"model": result.server.model})
+            reply = await send(client, body | result.fields)
         done()
         return reply
 

@@ -16,7 +16,7 @@ from gateway.errors import StartupError
 # By their looks, since the server may run a format that we lack.
 _MARKUP = re.compile(
     r"<[|｜]|[|｜]>|\[(TOOL_CALLS|ARGS|/?THINK)\]"
-    r"|</?[\w:]*(tool_call|function|think|arg_key|parameter=)[^<>\s]*>"
+    r"|</?[\w:|]*(tool_call|TOOLCALL|function|think|arg_key|parameter=|ctrl\d)[^<>\s]*>"
 )
 
 
@@ -31,9 +31,8 @@ class Score:
 
 def score(case: Case, reply: Reply, workload: Workload) -> Score:
     calls = [(call.name, _decoded(call.arguments)) for call in reply.calls]
-    correct = not reply.error and is_right(case, calls)
     return Score(
-        correct if can_be_right(case, workload) else None,
+        not reply.error and is_right(case, calls) if can_be_right(case, workload) else None,
         all(_is_valid(case, *call) for call in calls) if calls else None,
         _has_markup(case, reply.content),
     )
@@ -59,9 +58,13 @@ def _decoded(arguments: str) -> Any:
 def _is_valid(case: Case, name: str, arguments: Any) -> bool:
     if name not in case.functions:
         return False
+    schema = case.functions[name].get("parameters") or {}
     try:
-        validator = jsonschema_rs.validator_for(case.functions[name]["parameters"], offline=True)
+        validator = jsonschema_rs.validator_for(schema, offline=True)
     except ValueError as error:
+        # Real clients send such schemas, and servers take them.
+        if case.expected is None:
+            return isinstance(arguments, dict)
         raise StartupError(f"{case.id}: the schema of {name} is not valid: {error}") from error
     try:
         return validator.is_valid(arguments)
@@ -70,6 +73,6 @@ def _is_valid(case: Case, name: str, arguments: Any) -> bool:
 
 
 def _has_markup(case: Case, content: str) -> bool:
-    names = "|".join(map(re.escape, case.functions))
+    names = "|".join(map(re.escape, case.functions)) or "(?!)"
     bare_call = rf'"(tool_)?name":\s*"({names})"|^\s*\[({names})\('
     return bool(_MARKUP.search(content) or re.search(bare_call, content))

@@ -34,18 +34,20 @@ def request_body(case: Case, workload: Workload) -> Json:
     }
     if workload.stream:
         body |= {"stream": True, "stream_options": {"include_usage": True}}
-    if workload.tool_choice != "chat":
+    if workload.tool_choice != "chat" and case.functions:
         strict = {"strict": True} if workload.strict else {}
         functions = case.functions.values()
         body["tools"] = [{"type": "function", "function": f | strict} for f in functions]
         body["tool_choice"] = workload.tool_choice
-    if workload.tool_choice == "named":
+    if workload.tool_choice == "named" and case.functions:
         body["tool_choice"] = {"type": "function", "function": {"name": _named(case)}}
     return body
 
 
 def can_be_right(case: Case, workload: Workload) -> bool:
     """Whether the request leaves room for the expected answer."""
+    if case.expected is None:
+        return False
     match workload.tool_choice:
         case "auto":
             return True
@@ -65,6 +67,6 @@ def _behind_nonce(messages: list[Json]) -> list[Json]:
     """Not seeded: a server may still hold the prompts of an earlier run."""
     nonce = f"Request {secrets.randbelow(10**12):012}."
     first, *rest = messages
-    if first["role"] == "system":
+    if first["role"] == "system" and isinstance(first.get("content"), str):
         return [first | {"content": f"{nonce}\n{first['content']}"}, *rest]
     return [{"role": "system", "content": nonce}, *messages]

@@ -9,7 +9,8 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
-from gateway.bench.cases import CATEGORIES, LIVE_CATEGORIES, load_cases, sample
+from gateway.bench.cases import CATEGORIES, LIVE_CATEGORIES, Case, load_cases, sample
+from gateway.bench.conversations import in_order, read_conversations
 from gateway.bench.workload import Cache, ToolChoice, Workload
 from gateway.errors import StartupError
 from gateway.settings.flag_types import at_least
@@ -18,7 +19,7 @@ from parsers.json_spelling import Json
 if TYPE_CHECKING:
     from gateway.bench.client import Server
 
-HELP = "measure OpenAI-compatible servers, side by side, on BFCL cases"
+HELP = "measure OpenAI-compatible servers, side by side, on BFCL cases or conversations"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,8 +29,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     flag("--model", action="append", help=f"{each} (default: the first that it lists)")
     flag("--api-key", action="append", help=f"{each} (default: $VLLM_API_KEY)")
 
-    flag = parser.add_argument_group("cases").add_argument
+    cases = parser.add_argument_group("cases")
+    flag = cases.add_mutually_exclusive_group().add_argument
     flag("--data", type=Path, metavar="FOLDER", help="default: the bfcl-eval package's files")
+    flag(
+        "--conversations",
+        type=Path,
+        metavar="FILE",
+        help="replay these turn by turn, in order: one Chat Completions body a line",
+    )
+    flag = cases.add_argument
     flag(
         "--categories",
         type=_categories,
@@ -80,9 +89,7 @@ def run(args: argparse.Namespace) -> None:
     if workload.batch and workload.batch < workload.concurrency:
         raise StartupError("--batch must be at least --concurrency.")
     servers = _servers(args)
-    cases = sample(
-        load_cases(args.data, args.categories), args.cases, seed=args.seed, skip=args.skip
-    )
+    cases = _cases(args)
     with Progress(
         *Progress.get_default_columns(),
         MofNCompleteColumn(),
@@ -94,6 +101,8 @@ def run(args: argparse.Namespace) -> None:
 
     report = build_report(cases, runs, workload)
     report["sample"] = {"categories": args.categories, "seed": args.seed, "skip": args.skip}
+    if args.conversations:
+        report["sample"] = {"conversations": args.conversations.name, "skip": args.skip}
     Console().print(table(report))
     try:
         if args.json:
@@ -103,6 +112,16 @@ def run(args: argparse.Namespace) -> None:
     except OSError as error:
         raise StartupError(f"The report cannot be written: {error}") from error
     _exit_on_errors(report)
+
+
+def _cases(args: argparse.Namespace) -> list[Case]:
+    if not args.conversations:
+        cases = load_cases(args.data, args.categories)
+        return sample(cases, args.cases, seed=args.seed, skip=args.skip)
+    turns = in_order(read_conversations(args.conversations), args.concurrency)
+    if args.skip >= len(turns):
+        raise StartupError(f"No turn is left after skipping {args.skip} of {len(turns)}.")
+    return turns[args.skip :][: args.cases]
 
 
 def _exit_on_errors(report: Json) -> None:

@@ -10,6 +10,7 @@ import pytest
 from gateway.bench.accuracy import is_right
 from gateway.bench.cases import Case, Expected, load_cases, sample
 from gateway.bench.client import Call, Reply, Server
+from gateway.bench.conversations import in_order, read_conversations
 from gateway.bench.report import build_report
 from gateway.bench.runner import Run, run
 from gateway.bench.scoring import score
@@ -196,3 +197,31 @@ def test_bad_data_is_named(data):
     (data / "BFCL_v4_irrelevance.json").write_text("\n[]")
     with pytest.raises(StartupError, match="line 2"):
         load_cases(data, ["irrelevance"])
+
+
+def test_conversations_are_replayed_turn_by_turn_under_a_new_salt(
+    serve, tmp_path, capsys, monkeypatch
+):
+    def talk(name, turns):
+        said = [(user(f"{name}{n}?"), {"role": "assistant", "content": "Yes."}) for n in turns]
+        tools = [{"type": "function", "function": {"name": "wait"}}] * (name == "a")
+        return {"messages": [message for pair in said for message in pair], "tools": tools}
+
+    write_lines(file := tmp_path / "talks.jsonl", [talk("a", range(3)), talk("b", range(1))])
+    conversations = read_conversations(file)
+    ids = ["talks:1:1", "talks:2:1", "talks:1:3", "talks:1:5"]
+    assert [case.id for case in in_order(conversations, 2)] == ids
+
+    gateway = serve("No.")
+    monkeypatch.setattr(sys, "argv", ["", "bench", gateway.url, "--conversations", str(file)])
+    for _ in range(2):
+        main()
+    prompts = [gateway.tokenizer.decode(job.prompt) for job in gateway.jobs[1:5]]
+    assert [(p.count("Yes."), "No." in p) for p in prompts] == [(n, False) for n in (0, 1, 2, 0)]
+    salts = [job.sampling.cache_salt for job in gateway.jobs]
+    assert [salts.count(salt) for salt in dict.fromkeys(salts)] == [1, 4, 1, 4]
+    assert "Accuracy" not in capsys.readouterr().out
+
+    file.write_text('\n{"messages": 5}')
+    with pytest.raises(StartupError, match="line 2"):
+        read_conversations(file)
