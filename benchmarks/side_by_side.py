@@ -33,9 +33,9 @@ def argument_parser(description: str | None) -> argparse.ArgumentParser:
 
 
 def held_out_cases(folder: Path | None, categories: Sequence[str]) -> list[Case]:
-    """Shuffled. The drafter's weights were set on the eighth that is left out."""
+    """Shuffled. The drafter was tuned on the half that is left out."""
     cases = load_cases(folder, categories)
-    return sample([case for case in cases if zlib.crc32(case.id.encode()) % 8], None)
+    return sample([case for case in cases if zlib.crc32(case.id.encode()) % 2], None)
 
 
 def compare(servers: Sequence[Server], cases: Sequence[Case], workload: Workload) -> Json:

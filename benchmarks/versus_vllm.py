@@ -1,13 +1,18 @@
-"""callgate beside `vllm serve` on BFCL: one run, equal engine flags, servers taking turns.
+"""callgate beside `vllm serve`: one run, equal engine flags, servers taking turns.
 
 python -m benchmarks.versus_vllm --data FOLDER
+python -m benchmarks.versus_vllm --conversations TRACE.jsonl --rows agent
 """
 
+import argparse
 import json
 from dataclasses import dataclass
+from pathlib import Path
 
 from benchmarks.side_by_side import Servers, argument_parser, compare, held_out_cases
-from gateway.bench.cases import CATEGORIES
+from benchmarks.traces import half_of
+from gateway.bench.cases import CATEGORIES, Case
+from gateway.bench.conversations import in_order
 from gateway.bench.workload import Workload
 from parsers.json_spelling import Json
 
@@ -28,6 +33,7 @@ class Row:
 
 ROWS = {
     "cached": Row(Workload(cache="cached"), 40, with_ngram=True),
+    "agent": Row(Workload(cache="cached", max_tokens=128), 30, with_ngram=True),
     "cold": Row(Workload(cache="cold"), 20),
     "4-concurrent": Row(Workload(cache="cached", concurrency=4, batch=12), 24),
     "16-concurrent": Row(Workload(cache="cached", concurrency=16, batch=32), 32),
@@ -58,13 +64,24 @@ def _share(value: float | None) -> str:
     return "-" if value is None else f"{value:.0%}"
 
 
+def _cases(row: str, args: argparse.Namespace) -> list[Case]:
+    if row == "agent":
+        return in_order(half_of(args.conversations, tuning=False), 1)
+    return held_out_cases(args.data, CATEGORIES)
+
+
 def main() -> None:
     parser = argument_parser(__doc__)
-    parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS))
+    parser.add_argument(
+        "--rows", nargs="+", choices=ROWS, default=[r for r in ROWS if r != "agent"]
+    )
+    parser.add_argument("--conversations", type=Path, help="for the agent row")
     parser.add_argument("--scale", type=float, default=1, help="of each row's number of cases")
     parser.add_argument("--ngram", type=json.loads, default=NGRAM, help="a --speculative-config")
     args = parser.parse_args()
-    cases = held_out_cases(args.data, CATEGORIES)
+    if ("agent" in args.rows) != bool(args.conversations):
+        parser.error("The agent row and --conversations go together.")
+    cases = {name: _cases(name, args) for name in args.rows}
     with Servers(args) as start:
         servers = [start.callgate("callgate"), start.vllm("vllm serve")]
         if any(ROWS[name].with_ngram for name in args.rows):
@@ -73,7 +90,7 @@ def main() -> None:
         print("| Work | Cases | Peer | Mean s | Mean | Median | Rate | Tokens | Right | Errors |")
         for name in args.rows:
             row = ROWS[name]
-            chosen = cases[: round(row.cases * args.scale)]
+            chosen = cases[name][: round(row.cases * args.scale)]
             report = compare(servers[: 2 + row.with_ngram], chosen, row.workload)
             print(lines(name, report), flush=True)
 

@@ -1,97 +1,112 @@
-"""One request's drafts: guessed text as tokens, cut where going on would not pay."""
+"""One request's drafts: the likeliest next tokens, cut where going on would not pay."""
 
-import codecs
-from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from collections.abc import Sequence
 
-from gateway.drafting.brief import Brief
-from gateway.drafting.copying import Copier
-from gateway.drafting.guesser import Guesser
-from gateway.drafting.pieces import Piece
-from gateway.prompt.tokenizer import Tokenizer
+import numpy as np
+from numba import njit
 
-MAX_DRAFT_TOKENS = 32
+from gateway.drafting.brief import MAX_DRAFT_TOKENS, Brief
+from gateway.drafting.calls.vote import SchemaVote
+from gateway.drafting.corpus import MARGIN, Ints
+from gateway.drafting.memory import Guesses, Memory, Prompt
+from gateway.drafting.mixer import Floats, foresee, learn, new_sheets
 
-_SEARCHED_TOKENS = 65_536
-_HOPELESS = 0.04
-_CHARACTERS_A_TOKEN = 6
+LEARNING_RATE = 0.03
+# A recorded output keeps this much of its prompt, so that its first tokens can be found.
+_LEAD = 2
+_NO_GUESS = np.empty((0, 2), np.float32)
 # A draft that is right to its end still saves this share of a step with each token.
 _STEPS_A_TOKEN = 1 / 24
 
 
 class Drafter:
-    def __init__(self, brief: Brief, prompt: Sequence[int], tokenizer: Tokenizer) -> None:
-        self._tokenizer = tokenizer
-        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self._guesser = Guesser(
-            brief, Copier(lambda: tokenizer.text_of(prompt[-_SEARCHED_TOKENS:]))
-        )
-        self._last = b""
+    def __init__(self, brief: Brief, prompt: Prompt, memory: Memory, step_seconds: float) -> None:
+        self._memory, self._scope, self._remember = memory, prompt.scope, brief.remember
+        self._kinds = memory.vocabulary.kinds
+        self._experience = memory.experience(prompt.scope, brief.remember)
+        self._conversation = memory.take_conversation(prompt, brief.escapes)
+        self._start = max(self._conversation.plain.end - brief.written, MARGIN)
+        self._sheets, self._foreseen = new_sheets(), 0
+        self._guesses = self._experience.guesses.setdefault(hash(brief.toolkit), Guesses())
+        self._vote = None
+        if brief.toolkit and self._guesses.are_wanted(step_seconds):
+            self._vote = SchemaVote(brief, memory.vocabulary)
+            self._vote.follow(prompt.tokens[self._start - MARGIN :])
+        self._steps = self._only_guessed = 0
         # How many generated tokens it has been shown.
         self.followed = 0
-        self._read(prompt[len(prompt) - brief.written :])
+        # What the last draft was expected to save, in tokens computed, and how many to get right.
+        self.gain = self.expected = 0.0
+        # How many tokens it has lately foreseen in a step. It starts hopeful.
+        self.pace = 1.0
 
     def follow(self, tokens: Sequence[int]) -> None:
+        new, weights = np.array(tokens, np.int32), self._experience.weights
+        self._only_guessed += learn(
+            new, self._foreseen, self._kinds, weights, self._sheets, LEARNING_RATE
+        )
+        self._conversation.plain.extend(new)
+        self._foreseen = 0
+        self._steps += 1
         self.followed += len(tokens)
-        self._read(tokens)
+        if self._vote:
+            self._vote.follow(tokens)
 
-    def _read(self, tokens: Sequence[int]) -> None:
-        if spellings := list(map(self._tokenizer.token_bytes, tokens)):
-            self._last = spellings[-1]
-            self._guesser.follow(self._decoder.decode(b"".join(spellings)))
+    def draft(
+        self, step_cost: float, limit: int = MAX_DRAFT_TOKENS, running: list[int] | None = None
+    ) -> list[int]:
+        """`step_cost` is what a further step would cost this request, in tokens computed.
 
-    def draft(self, step_cost: float, limit: int = MAX_DRAFT_TOKENS) -> list[int]:
-        """`step_cost` is what a further step would cost this request, in tokens computed."""
-        if limit < 1 or self._decoder.getstate()[0]:
-            return []
-        pieces = list(self._pieces(_CHARACTERS_A_TOKEN * limit))
-        tokens = self._encode("".join(piece.text for piece in pieces))
-        lengths = [len(self._tokenizer.token_bytes(token)) for token in tokens[: limit + 1]]
-        return tokens[: _best_length(_chances(pieces, lengths), step_cost, limit)]
+        If a step is still `running`, with that draft, this one is for after its likeliest outcome.
+        """
+        plain, experience = self._conversation.plain, self._experience
+        reach = limit + 1 + (0 if running is None else len(running) + 1)
+        guess = self._vote and self._vote.guess(reach)
+        chances = np.empty(reach, np.float32)
+        self._foreseen = foresee(
+            (plain.table, self._conversation.escaped.table, experience.record.table),
+            plain.end,
+            np.array(guess, np.float32) if guess else _NO_GUESS,
+            self._kinds,
+            experience.weights,
+            self._sheets,
+            0.5 / (1 + step_cost),
+            chances,
+        )
+        start = 0 if running is None else _outcome(plain.table[0, plain.end :], running)
+        length, self.expected, seen = _best_length(chances, start, self._foreseen, step_cost, limit)
+        self.pace += (seen - self.pace) / 4
+        self.gain = self.expected * (step_cost + 1) - length
+        return plain.table[0, plain.end + start : plain.end + start + length].tolist()
 
-    def _pieces(self, room: int) -> Iterator[Piece]:
-        chance = 1.0
-        for piece in self._guesser.guess():
-            chance, room = chance * piece.chance, room - len(piece.text)
-            if chance < _HOPELESS:
-                return
-            yield piece
-            if room < 0:
-                return
-
-    def _encode(self, text: str) -> list[int]:
-        """As it is spelled after the last token, since some tokenizers put a space first."""
-        if not text:
-            return []
-        wanted = text.encode()
-        for before in (self._last.decode(errors="ignore"), "", "\n"):
-            tokens = self._tokenizer.encode(before + text)
-            spellings = list(map(self._tokenizer.token_bytes, tokens))
-            for start in range(min(len(tokens), 4)):
-                if b"".join(spellings[start:]) == wanted:
-                    return tokens[start:]
-        return []
-
-
-def _chances(pieces: list[Piece], token_lengths: list[int]) -> list[float]:
-    """For each token, the chance that the draft is right up to and with it."""
-    starts = list(accumulate((len(piece.text.encode()) for piece in pieces), initial=0))
-    chances: list[float] = []
-    chance, next_piece = 1.0, 0
-    for end in accumulate(token_lengths):
-        if starts[next_piece] >= end:
-            chance *= pieces[next_piece - 1].further
-        while starts[next_piece] < end:
-            chance *= pieces[next_piece].chance
-            next_piece += 1
-        chances.append(chance)
-    return chances
+    def finish(self) -> None:
+        plain = self._conversation.plain
+        if self._vote:
+            self._guesses.observe(self._only_guessed, self._steps)
+        if self._remember:
+            output = plain.table[0, max(self._start - _LEAD, MARGIN) : plain.end]
+            self._memory.record(self._scope, self._experience, output)
+        self._memory.put_back(self._conversation)
 
 
-def _best_length(chances: list[float], step_cost: float, limit: int) -> int:
-    """A wrong token is computed in vain, and a cut before a right one costs a further step."""
-    losses, spent = [], 0.0
-    for chance in (*chances, 0.0)[: limit + 1]:
-        losses.append(spent + step_cost * chance)
+def _outcome(foreseen: Ints, draft: list[int]) -> int:
+    """How many tokens a step with this draft gives, if the foresight is right."""
+    return next((at for at, token in enumerate(draft) if foreseen[at] != token), len(draft)) + 1
+
+
+@njit
+def _best_length(
+    chances: Floats, start: int, end: int, step_cost: float, limit: int
+) -> tuple[int, float, float]:
+    """A wrong token is computed in vain, and a cut before a right one costs a further step.
+
+    Returns the length, and how many tokens are expected to be right in it and in a full draft.
+    """
+    best, least, spent, expected, best_expected = 0, np.inf, 0.0, 0.0, 0.0
+    for length in range(min(end - start, limit) + 1):
+        chance = chances[start + length] if start + length < end else 0.0
+        if spent + step_cost * chance < least:
+            best, least, best_expected = length, spent + step_cost * chance, expected
         spent += 1 - chance - step_cost * chance * _STEPS_A_TOKEN
-    return losses.index(min(losses))
+        expected += chance
+    return best, best_expected, float(chances[: min(end, limit)].sum())

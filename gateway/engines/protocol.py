@@ -2,10 +2,10 @@
 
 import argparse
 from collections.abc import AsyncGenerator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol
 
-from gateway.drafting.brief import Brief
+from gateway.drafting.brief import BRIEF_KEY, Brief, write_brief
 from gateway.errors import RequestError
 
 
@@ -25,6 +25,12 @@ class Sampling:
     logprobs: int | None = None
     # Go on past the tokens that end a turn, up to `max_tokens`.
     ignore_eos: bool = False
+    min_tokens: int = 0
+    stop_token_ids: list[int] | None = None
+    # Lower goes first, if the engine schedules by priority.
+    priority: int = 0
+    # For a router that has one engine fill the cache and another decode.
+    kv_transfer_params: dict[str, Any] | None = None
     # Only sequences with the same salt share cached prefixes.
     cache_salt: str | None = None
     # The served name that the client asked for, which may be an adapter's.
@@ -34,8 +40,23 @@ class Sampling:
 
     def vllm_fields(self) -> dict[str, Any]:
         """Those that vLLM has under the same names, in Python and over HTTP."""
-        apart = ("cache_salt", "model", "brief")
-        return {name: value for name, value in vars(self).items() if name not in apart}
+        apart = ("priority", "kv_transfer_params", "cache_salt", "model", "brief")
+        fields = {name: value for name, value in vars(self).items() if name not in apart}
+        return fields | {"min_tokens": min(self.min_tokens, self.max_tokens)}
+
+    def refuse_kv_transfer(self) -> None:
+        if self.kv_transfer_params:
+            message = "kv_transfer_params needs the embedded vLLM. Put the router behind callgate."
+            raise RequestError(message, param="kv_transfer_params", code="unsupported_parameter")
+
+    def drafting_args(self, *, remember: bool, chat: bool = False) -> dict[str, str] | None:
+        """vLLM's `extra_args`, without which a request is not drafted.
+
+        On a GPU, drafts would take plain `chat` off its full graphs, and gain it little.
+        """
+        if self.brief is None or not (chat or self.brief.toolkit):
+            return None
+        return {BRIEF_KEY: write_brief(replace(self.brief, remember=remember))}
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +80,7 @@ class Delta:
     finish: Literal["stop", "length"] | None = None
     logprobs: Sequence[Logprobs] = ()
     cached_tokens: int = 0
+    kv_transfer_params: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -87,6 +109,15 @@ def finish_reason(reason: str | None) -> Literal["stop", "length"] | None:
         case "stop" | "length" | None:
             return reason
     raise RequestError(f"The engine ended the request with {reason!r}; see its log.", status=500)
+
+
+def add_draft_memory_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--no-draft-memory",
+        dest="draft_memory",
+        action="store_false",
+        help="do not draft from earlier outputs of the same key and cache_salt",
+    )
 
 
 class Engine(Protocol):

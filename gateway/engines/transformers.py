@@ -62,6 +62,7 @@ class TransformersEngine(Engine):
     async def generate(
         self, prompt: list[int], tag: str | None, sampling: Sampling
     ) -> AsyncGenerator[Delta, None]:
+        sampling.refuse_kv_transfer()
         loop = asyncio.get_running_loop()
         deltas: asyncio.Queue[Delta | None] = asyncio.Queue()
         abandoned = threading.Event()
@@ -128,7 +129,8 @@ class _Steps:
     ) -> None:
         self._start = start
         self._sampling = sampling
-        self._stop_tokens = stop_tokens
+        self._stop_tokens = [] if sampling.ignore_eos else [*stop_tokens]
+        self._stop_tokens += sampling.stop_token_ids or ()
         self._report = report
         self._penalise_repeats = transformers.RepetitionPenaltyLogitsProcessor(
             float(sampling.repetition_penalty)
@@ -139,6 +141,8 @@ class _Steps:
         self._raw_scores = scores[0].clone()
         for token, bias in (sampling.logit_bias or {}).items():
             scores[0, token] += bias
+        if ids.shape[1] - self._start < sampling.min_tokens:
+            scores[0, self._stop_tokens] = -torch.inf
         counts = torch.bincount(ids[0, self._start :], minlength=scores.shape[1])
         penalties = sampling.frequency_penalty * counts + sampling.presence_penalty * (counts > 0)
         return self._penalise_repeats(ids, scores) - penalties
@@ -146,7 +150,7 @@ class _Steps:
     def should_stop(self, ids: Any, scores: Any) -> bool:
         token = int(ids[0, -1])
         delta = Delta([token])
-        if token in self._stop_tokens and not self._sampling.ignore_eos:
+        if token in self._stop_tokens:
             delta.finish = "stop"
         elif ids.shape[1] - self._start == self._sampling.max_tokens:
             delta.finish = "length"

@@ -9,6 +9,7 @@ import signal
 import socket
 import ssl
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from ipaddress import ip_address
@@ -27,6 +28,7 @@ from gateway.planning.planner import Planner
 from gateway.server.app import create_app
 from gateway.server.connection import BoundedConnection
 from gateway.server.tls import server_context
+from gateway.server.unix_socket import bind_unix
 from gateway.server.watchdog import children_tied_to_us
 from gateway.server.workers import run_workers
 from gateway.settings import Settings
@@ -48,8 +50,10 @@ _WEATHER_TOOL = {
 def serve(settings: Settings, create_engine: Callable[[], Engine]) -> None:
     http = settings.http
     _allow_many_connections()
-    with _bind(settings.host, settings.port) as listener:
-        _check_exposure(listener, http)
+    path = http.unix_socket
+    with bind_unix(path) if path else _bind(settings.host, settings.port) as listener:
+        if not path:
+            _check_exposure(listener, http)
         if http.tls:
             server_context(http.tls)
         if settings.store:
@@ -60,16 +64,15 @@ def serve(settings: Settings, create_engine: Callable[[], Engine]) -> None:
         except (OSError, RuntimeError, ValueError) as error:
             raise StartupError(f"The model cannot be loaded: {error}") from error
         settings = _with_adapters(settings, pipeline.model.adapters)
-        banner = _banner(settings, pipeline, listener.getsockname()[1])
+        banner = partial(_banner, settings, pipeline, 0 if path else listener.getsockname()[1])
         if http.workers > 1:
             listener.listen()
-            print(banner, flush=True)
+            print(banner(), flush=True)
             worker_app = partial(_worker_app, settings, pipeline.engine)
             run_workers(uvicorn_config(worker_app, http), listener)
         else:
             config = uvicorn_config(partial(create_app, pipeline, settings), http)
-            with children_tied_to_us():
-                _Server(config, pipeline.engine, banner).run([listener])
+            _Server(config, pipeline.engine, banner).run([listener])
 
 
 def uvicorn_config(build_app: Callable[[], FastAPI], http: HttpSettings) -> uvicorn.Config:
@@ -92,22 +95,28 @@ def uvicorn_config(build_app: Callable[[], FastAPI], http: HttpSettings) -> uvic
 class _Server(uvicorn.Server):
     """Serves until it is told to stop, or its engine dies."""
 
-    def __init__(self, config: uvicorn.Config, engine: Engine, banner: str) -> None:
+    def __init__(self, config: uvicorn.Config, engine: Engine, banner: Callable[[], str]) -> None:
         super().__init__(config)
         self._engine = engine
         self._banner = banner
+        self._watchdogs = ExitStack()
 
     def run(self, sockets: list[socket.socket] | None = None) -> None:
         # uvicorn raises the signal again once it has drained, and that is no failure.
         signal.signal(signal.SIGTERM, self.handle_exit)
-        super().run(sockets)
+        with self._watchdogs:
+            self._watchdogs.enter_context(children_tied_to_us())
+            super().run(sockets)
         if not self.should_exit:
             raise StartupError("The engine has died; see the log above.")
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await self._engine.finish_start()
+        # That may have replaced the engine's processes.
+        self._watchdogs.close()
+        self._watchdogs.enter_context(children_tied_to_us())
         await super().startup(sockets)
-        print(self._banner, flush=True)
+        print(self._banner(), flush=True)
 
     async def on_tick(self, counter: int) -> bool:
         return await super().on_tick(counter) or not await self._engine.is_healthy()
@@ -160,6 +169,9 @@ def _banner(settings: Settings, pipeline: Pipeline, port: int) -> str:
     scheme = "https" if settings.http.tls else "http"
     url = f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
     key = '-H "Authorization: Bearer $VLLM_API_KEY" ' if settings.http.access.keys else ""
+    where = f"{url}/v1"
+    if path := settings.http.unix_socket:
+        url, where = f"--unix-socket {shlex.quote(path)} {scheme}://localhost", path
     level: str = settings.policy.level
     if not settings.policy.structural_tags:
         level = "off (VLLM_ENFORCE_STRICT_TOOL_CALLING)"
@@ -169,7 +181,7 @@ def _banner(settings: Settings, pipeline: Pipeline, port: int) -> str:
         "tools": [{"type": "function", "function": _WEATHER_TOOL}],
     }
     return (
-        f"\ncallgate is serving {', '.join(settings.model_names)} at {url}/v1\n"
+        f"\ncallgate is serving {', '.join(settings.model_names)} at {where}\n"
         f"  engine: {pipeline.engine.description}\n"
         f"  format: {pipeline.planner.dialect.description}\n"
         f"  level:  {level}\n\n"
@@ -185,4 +197,4 @@ def load_pipeline(settings: Settings, engine: Engine) -> Pipeline:
     model = engine.start()
     # Or each full collection would walk all that the libraries have loaded, and stall every stream.
     gc.freeze()
-    return Pipeline(engine, model, planner, metrics)
+    return Pipeline(engine, model, planner, metrics, settings.log_outputs)

@@ -23,6 +23,7 @@ SCRIPTS = {
     "apis": (["--rounds", "1"], "A streamed token"),
     "begging": ([*LIGHT, "--only", "maximum"], "maximum: asked for 9"),
     "commands": (["DATA/commands.jsonl"], "1 accepted of 1"),
+    "drafting": (["DATA/talks.jsonl", "--clients", "2"], "modelled GPU, 2 clients"),
     "failover": (["--seconds", "2"], "/ready with one server left: 200"),
     "front_end": (["--rounds", "1"], "a streamed token of arguments"),
     "fuzz_api": (["--examples", "1"], "Test cases:"),
@@ -45,7 +46,7 @@ SCRIPTS = {
     ),
 }
 ON_A_MODEL = {"begging", "failover", "hostile", "meaning", "quality", "versus_vllm"}
-SHARED_MODULES = {"conversations", "scripted_server", "side_by_side"}
+SHARED_MODULES = {"conversations", "scripted_server", "side_by_side", "traces"}
 
 
 @pytest.fixture(scope="module")
@@ -64,6 +65,8 @@ def data(tmp_path_factory):
     (folder / "plain.jinja").write_text(template())
     (folder / "index.jsonl").write_text(json.dumps({"file": "plain.jinja", "format": "hermes"}))
     (folder / "commands.jsonl").write_text(json.dumps({"args": ["a/b", "--root-path", "/c"]}))
+    talk = {"messages": [user("Say hello."), {"role": "assistant", "content": "Hello, hello."}]}
+    (folder / "talks.jsonl").write_text(f"{json.dumps(talk)}\n" * 2)
     (folder / "mcp").mkdir()
     listing = {"tools": [{"name": "get_weather", "inputSchema": WEATHER_SCHEMA}]}
     (folder / "mcp/weather.json").write_text(json.dumps(listing))

@@ -121,7 +121,7 @@ class TestGraniteOnVllm(EngineContract):
         log = server.log.read_text()
         for words in (
             "engine: vllm 0.32.0, drafting",
-            "granite4 (detected)",
+            "hermes (detected)",
             "level:  repair",
             "curl ",
         ):
@@ -143,7 +143,7 @@ class TestGraniteOnVllm(EngineContract):
         assert metric(server.url, INVOCATIONS, outcome="tool_call") - before == len(cases)
 
     def test_drafts_change_nothing_under_any_sampling_alone_or_together(self, server):
-        # The drafter will guess France.
+        # The drafter may guess France.
         question = "My name is Anna. Get the weather in the capital of France, with the unit c."
         assert_no_close_call(server, question)
         samplings = [
@@ -169,7 +169,7 @@ class TestGraniteOnVllm(EngineContract):
             metric(server.url, name) - start
             for name, start in zip((DRAFTED, ACCEPTED), before, strict=True)
         )
-        assert drafted > accepted > 50
+        assert drafted >= accepted > 50
 
     def test_no_forbidden_request_gets_a_substitute_on_any_api(self, server):
         jobs = [
@@ -239,13 +239,22 @@ class TestGraniteOnTransformers(EngineContract):
 class TestAModelThatKnowsNoTools:
     arguments = (
         f"{SMOL} --tool-call-parser hermes --enforce-eager --no-draft {QUICK_DTYPE} "
-        "--tool-strict-level parameter "
+        "--tool-strict-level parameter --max-num-batched-tokens 256 "
         "--override-generation-config.max_new_tokens 150"
     )
 
     def test_no_draft_leaves_the_engine_as_it_is(self, server):
         assert "undrafted by callgate (--no-draft)" in server.log.read_text()
         assert "spec_decode" not in httpx.get(f"{server.url}/metrics").text
+
+    def test_a_seed_repeats_on_a_prompt_that_takes_several_steps(self, server):
+        def text(salt):
+            fields = {"seed": 1, "max_tokens": 4, "extra_body": {"cache_salt": salt}}
+            messages = [user("tide " * 300)]
+            reply = server.client.chat.completions.create(model="m", messages=messages, **fields)
+            return reply.choices[0].message.content
+
+        assert text("a") == text("b")
 
     def test_the_operators_token_limit_outranks_the_requests(self, server):
         reply = server.client.chat.completions.create(

@@ -13,6 +13,7 @@ import orjson
 from pydantic import ValidationError
 
 from gateway.engines.protocol import Sampling
+from gateway.engines.tracing import trace_headers
 from gateway.engines.upstream.chunks import Chunk
 from gateway.errors import RequestError, StartupError
 from gateway.logs import sequence_id
@@ -69,15 +70,23 @@ class UpstreamClient:
             raise RequestError("Its /v1/models is no list of models.") from error
 
     async def complete(
-        self, model: str, prompt: list[int] | str, tag: str | None, sampling: Sampling
+        self,
+        model: str,
+        prompt: list[int] | str,
+        tag: str | None,
+        sampling: Sampling,
+        extra: dict[str, str] | None = None,
     ) -> AsyncGenerator[Chunk, None]:
         """The chunks of one completion. Closing this closes the connection, and vLLM aborts."""
+        sampling.refuse_kv_transfer()
         fields = {
             **sampling.vllm_fields(),
             "model": model,
             "prompt": prompt,
+            "priority": sampling.priority or None,
             "cache_salt": sampling.cache_salt,
             "structured_outputs": {"structural_tag": tag} if tag else None,
+            "vllm_xargs": extra,
             "add_special_tokens": False,
             "return_token_ids": True,
             "return_tokens_as_token_ids": True,
@@ -121,6 +130,7 @@ class UpstreamClient:
 
     async def _attempt(self, body: bytes) -> AsyncGenerator[Chunk, None]:
         headers = {"content-type": "application/json", "x-request-id": sequence_id()}
+        headers |= trace_headers.get()
         with _network_failures():
             async with (
                 self._connection() as http,

@@ -11,7 +11,7 @@ from typing import Any
 from transformers import GenerationConfig
 
 from gateway.engines import checkpoint
-from gateway.engines.protocol import Delta, Engine, ModelInfo, Sampling
+from gateway.engines.protocol import Delta, Engine, ModelInfo, Sampling, add_draft_memory_flag
 from gateway.engines.upstream.check import check_upstream
 from gateway.engines.upstream.client import UpstreamClient
 from gateway.errors import RequestError, StartupError
@@ -28,6 +28,8 @@ class UpstreamEngine(Engine):
         parser.add_argument("--upstream-api-key", type=str.strip, default=key)
         parser.add_argument("--upstream-timeout", type=at_least(1), default=600)
         parser.add_argument("--upstream-retries", type=at_least(0), default=3)
+        parser.add_argument("--upstream-drafts", action="store_true")
+        add_draft_memory_flag(parser)
         return parser
 
     def __init__(self, args: argparse.Namespace) -> None:
@@ -35,7 +37,8 @@ class UpstreamEngine(Engine):
         self._client = UpstreamClient(
             args.upstream, args.upstream_api_key, args.upstream_timeout, args.upstream_retries
         )
-        self.description = f"upstream {self._client.address}"
+        self._drafts = args.upstream_drafts and args.draft
+        self.description = f"upstream {self._client.address}" + ", sent briefs" * self._drafts
         self.tokenizer_source = checkpoint.tokenizer_source(args)
         self._base_name = ""
         self._info: ModelInfo | None = None
@@ -55,7 +58,8 @@ class UpstreamEngine(Engine):
         is_adapter = self._info and sampling.model in self._info.adapters
         name = sampling.model if is_adapter else self._base_name
         last, tokens = None, 0
-        async with aclosing(self._client.complete(name, prompt, tag, sampling)) as chunks:
+        extra = sampling.drafting_args(remember=self._args.draft_memory)
+        async with aclosing(self._client.complete(name, prompt, tag, sampling, extra)) as chunks:
             async for chunk in chunks:
                 if (tokens := tokens + len(chunk.tokens)) > sampling.max_tokens:
                     raise RequestError("The upstream went on past max_tokens.", status=502)
@@ -90,7 +94,8 @@ class UpstreamEngine(Engine):
         await check_upstream(self._client, base, self.tokenizer_source)
         context_length = args.max_model_len or base["max_model_len"]
         info = checkpoint.model_info(args, _generation_config(args), context_length)
-        return replace(info, adapters=tuple(card["id"] for card in cards if card.get("parent")))
+        adapters = tuple(card["id"] for card in cards if card.get("parent"))
+        return replace(info, adapters=adapters, drafts=self._drafts)
 
 
 def _generation_config(args: argparse.Namespace) -> dict[str, Any]:

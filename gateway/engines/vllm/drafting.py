@@ -1,76 +1,143 @@
-"""Turning drafting on in vLLM, through its extension points."""
+"""Turning drafting on in vLLM, unless that would cost the engine one of its fast paths."""
 
-from copy import copy
+from copy import deepcopy
 from typing import Any
 
 from vllm import AsyncEngineArgs
+from vllm.usage.usage_lib import UsageContext
 
-from gateway.drafting.drafter import MAX_DRAFT_TOKENS
-from gateway.engines.protocol import Sampling
+from gateway.drafting.brief import MAX_DRAFT_TOKENS
 from gateway.engines.vllm import internals
+from gateway.engines.vllm.plugin import METHOD
 
-BRIEF_KEY = "callgate_brief"
+# vLLM sizes its batches by this, so it must be what `vllm serve` passes.
+USAGE_CONTEXT = UsageContext.OPENAI_API_SERVER
 
-_PROPOSER = f"{__name__}.Proposer"
+_STEPWISE = f"{internals.__name__}.stepwise"
+MENDER = f"{internals.__name__}.mending.Worker"
+# Each drafted token takes a further copy of a request's recurrent state.
+_LONGEST_ON_A_HYBRID = 3
+_ANY_BATCH = 1_000_000
 # Each of these takes the place of a hook that drafting needs, or cannot be combined with it.
 _EXCLUSIVE_FLAGS = (
-    *("speculative_config", "spec_method", "spec_model", "scheduler_cls", "worker_cls"),
-    *("worker_extension_cls", "async_scheduling", "logits_processors", "watermark_config"),
+    *("scheduler_cls", "worker_cls", "worker_extension_cls"),
+    *("logits_processors", "watermark_config"),
 )
 
 
-def obstacle(args: AsyncEngineArgs) -> str | None:
-    """Why this engine cannot draft, if it cannot."""
-    if not internals.IS_CORE_KNOWN:
-        return "this vLLM has no hook for it"
+class Obstacle(Exception):
+    """Why this engine cannot draft."""
+
+
+def engine_config(args: AsyncEngineArgs) -> Any:
+    # Making one changes the parts that it shares with the arguments.
+    config = deepcopy(args).create_engine_config(USAGE_CONTEXT)
+    if internals.RELEASE == internals.STEPWISE_RELEASE and _is_cpu(config):
+        parallel = config.parallel_config
+        parallel.worker_extension_cls = parallel.worker_extension_cls or MENDER
+    return config
+
+
+def drafting_config(args: AsyncEngineArgs, plain: Any) -> Any:
+    """`plain` is what `vllm serve` would make of the same arguments."""
+    _check(args, plain)
+    args = deepcopy(args)
+    if internals.RELEASE == internals.STEPWISE_RELEASE:
+        _draft_stepwise(args, plain)
+    else:
+        _draft_overlapped(args, plain)
+    try:
+        config = args.create_engine_config(USAGE_CONTEXT)
+    except (ValueError, NotImplementedError) as error:
+        raise Obstacle(f"vLLM refuses it: {error}") from error
+    ours = fast_paths(config)
+    for name, value in fast_paths(plain).items():
+        if ours[name] != value:
+            raise Obstacle(f"it would change vLLM's {name}")
+    return config
+
+
+def is_stepwise(speculative_config: Any) -> bool:
+    return speculative_config is not None and speculative_config.model == f"{_STEPWISE}.Proposer"
+
+
+def fast_paths(config: Any) -> dict[str, Any]:
+    compilation, scheduler = config.compilation_config, config.scheduler_config
+    paths = {
+        "asynchronous scheduling": bool(scheduler.async_scheduling),
+        "batch sizes": (scheduler.max_num_seqs, scheduler.max_num_batched_tokens),
+        "prefix caching": config.cache_config.enable_prefix_caching,
+        "CUDA graph mode": compilation.cudagraph_mode,
+    }
+    if internals.RELEASE == internals.OVERLAPPED_RELEASE and compilation.cudagraph_mode:
+        from gateway.engines.vllm.internals.method import undrafted_graphs
+
+        paths["full CUDA graphs for plain decoding"] = undrafted_graphs(config)
+    return paths
+
+
+def _is_cpu(config: Any) -> bool:
+    return bool(config.device_config.device_type == "cpu")
+
+
+def _check(args: AsyncEngineArgs, plain: Any) -> None:
+    if internals.RELEASE == internals.STEPWISE_RELEASE and not _is_cpu(plain):
+        raise Obstacle(f"on a GPU, drafts need vLLM {internals.OVERLAPPED_RELEASE}")
+    if internals.RELEASE not in (internals.STEPWISE_RELEASE, internals.OVERLAPPED_RELEASE):
+        raise Obstacle(f"drafts need vLLM {internals.OVERLAPPED_RELEASE}")
     for name in _EXCLUSIVE_FLAGS:
-        if getattr(args, name) not in (None, False, "", "auto", []):
-            return f"--{name.replace('_', '-')} is given"
+        if getattr(args, name, None) not in (None, False, "", "auto", []):
+            raise Obstacle(f"--{name.replace('_', '-')} is given")
+
+
+def _draft_stepwise(args: AsyncEngineArgs, plain: Any) -> None:
+    if plain.speculative_config:
+        raise Obstacle("the engine has a speculator of its own")
     if args.pipeline_parallel_size > 1:
-        return "pipeline parallelism"
-    model = args.create_model_config()
+        raise Obstacle("pipeline parallelism")
+    model = plain.model_config
     if model.is_hybrid or model.is_attention_free or model.is_diffusion:
-        return "the model's state cannot be rolled back cheaply"
-    if hasattr(model.hf_config, "speculators_config"):
-        return "the checkpoint has a speculator"
-    return None
-
-
-def with_drafting(args: AsyncEngineArgs) -> AsyncEngineArgs:
-    args = copy(args)
+        raise Obstacle("the model's state cannot be rolled back cheaply")
+    longest = _longest_draft(plain)
     args.speculative_config = {
         "method": "custom_class",
-        "model": _PROPOSER,
-        "num_speculative_tokens": MAX_DRAFT_TOKENS,
+        "model": f"{_STEPWISE}.Proposer",
+        "num_speculative_tokens": longest,
         # Tells vLLM that drafts vary in length, so that it pads no batch to the longest.
-        "num_speculative_tokens_per_batch_size": [(1, 1_000_000, MAX_DRAFT_TOKENS)],
+        "num_speculative_tokens_per_batch_size": [(1, _ANY_BATCH, longest)],
     }
-    args.scheduler_cls = f"{internals.__name__}.scheduler.DraftingScheduler"
-    args.worker_extension_cls = f"{internals.__name__}.worker.Worker"
-    return args
+    args.scheduler_cls = f"{_STEPWISE}.Scheduler"
+    args.worker_extension_cls = MENDER
 
 
-def is_ours(speculative_config: Any) -> bool:
-    return speculative_config is not None and speculative_config.model == _PROPOSER
+def _draft_overlapped(args: AsyncEngineArgs, plain: Any) -> None:
+    from gateway.engines.vllm.internals.method import SCHEDULER, WORKER, obstacle
+
+    if reason := obstacle(plain):
+        raise Obstacle(reason)
+    if not plain.speculative_config:
+        longest = _longest_draft(plain)
+        args.speculative_config = {
+            "method": METHOD,
+            "num_speculative_tokens": longest,
+            # vLLM has full graphs only for the lengths named here, so 0 must be among them.
+            "num_speculative_tokens_per_batch_size": [(1, 1, longest), (2, _ANY_BATCH, 0)],
+        }
+        # Or vLLM would derive other sizes from the drafts' length.
+        sizes = "decode_cudagraph_capture_request_sizes"
+        setattr(args.compilation_config, sizes, getattr(plain.compilation_config, sizes))
+    args.scheduler_cls, args.worker_extension_cls = SCHEDULER, WORKER
 
 
-def extra_args(sampling: Sampling) -> dict[str, Any] | None:
-    """Without them, a request is not drafted."""
-    # vLLM verifies drafts without these two. And drafts vary with load, so a seed would not repeat.
-    is_seeded = sampling.seed is not None and sampling.temperature > 0
-    if sampling.brief is None or sampling.logit_bias or sampling.min_p or is_seeded:
-        return None
-    return {BRIEF_KEY: vars(sampling.brief)}
-
-
-class Proposer:
-    """Makes vLLM verify drafts. It sees only tokens, so the scheduler makes them."""
-
-    def __init__(self, vllm_config: object) -> None:
-        pass
-
-    def load_model(self, model: object) -> None:
-        pass
-
-    def propose(self, sampled: list[list[int]], *_: object, **__: object) -> list[list[int]]:
-        return [[] for _ in sampled]
+def _longest_draft(plain: Any) -> int:
+    longest, scheduler = MAX_DRAFT_TOKENS, plain.scheduler_config
+    if (model := plain.model_config).is_hybrid or model.is_attention_free:
+        if "linear_attention" not in (getattr(model.hf_text_config, "layer_types", None) or ()):
+            raise Obstacle("with drafts, Mamba layers have no full graphs for plain decoding")
+        longest = _LONGEST_ON_A_HYBRID
+    if plain.lora_config:
+        # vLLM wants room in one step for every request's longest draft.
+        longest = min(longest, scheduler.max_num_batched_tokens // scheduler.max_num_seqs - 1)
+    if longest < 1:
+        raise Obstacle("with LoRA, --max-num-batched-tokens must be twice --max-num-seqs")
+    return longest

@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import json
+import logging
 import os
 import socket
 from collections.abc import AsyncGenerator
@@ -10,14 +11,13 @@ from contextlib import aclosing
 from typing import Any
 
 import vllm
-from vllm import AsyncEngineArgs, SamplingParams
+from vllm import AsyncEngineArgs, SamplingParams, envs
 from vllm.exceptions import GenerationError, GracefulHTTPError, VLLMClientError
 from vllm.inputs import tokens_input
 from vllm.lora.request import LoRARequest
 from vllm.outputs import RequestOutput
 from vllm.platforms import current_platform
 from vllm.sampling_params import RequestOutputKind, StructuredOutputsParams
-from vllm.usage.usage_lib import UsageContext
 from vllm.utils.argparse_utils import FlexibleArgumentParser
 from vllm.v1.engine.async_llm import AsyncLLM
 from vllm.v1.engine.exceptions import EngineDeadError, EngineGenerateError
@@ -29,18 +29,22 @@ from gateway.engines.protocol import (
     ModelInfo,
     Sampling,
     TokenizerSource,
+    add_draft_memory_flag,
     finish_reason,
 )
+from gateway.engines.tracing import trace_headers
 from gateway.engines.vllm import drafting, heartbeat
 from gateway.engines.vllm.internals import IS_FRONT_END_KNOWN
 from gateway.engines.vllm.internals.params import TrustedParams
-from gateway.engines.vllm.internals.worker import Worker
+from gateway.engines.vllm.probe import drafts_change_nothing
 from gateway.errors import RequestError, StartupError
 from gateway.logs import sequence_id
 from gateway.settings.flag_types import positive_number
 
-# vLLM sizes its batches by this, so it must be what `vllm serve` passes.
-_USAGE_CONTEXT = UsageContext.OPENAI_API_SERVER
+logger = logging.getLogger(__name__)
+
+# An engine's first steps may compile kernels.
+_PROBE_SECONDS = 600
 
 
 class VllmEngine(Engine):
@@ -67,12 +71,19 @@ class VllmEngine(Engine):
             default=300,
             help="seconds without a step after which the engine counts as dead",
         )
-        return AsyncEngineArgs.add_cli_args(parser)
+        add_draft_memory_flag(parser)
+        AsyncEngineArgs.add_cli_args(parser)
+        # We define this one anew, and argparse cannot replace the spellings that vLLM 0.36 hides.
+        actions = parser._option_string_actions
+        replaced = actions["--enable-log-requests"]
+        replaced.option_strings = [name for name, action in actions.items() if action is replaced]
+        return parser
 
     def __init__(self, args: argparse.Namespace) -> None:
         self._args = AsyncEngineArgs.from_cli_args(args)
         self._timeout = args.engine_timeout
         self._heartbeat: asyncio.Task[None] | None = None
+        self._stats_log: asyncio.Task[None] | None = None
         self._adapters = [
             LoRARequest(lora_int_id=number, **fields)
             for number, fields in enumerate(args.lora_modules, start=1)
@@ -81,20 +92,20 @@ class VllmEngine(Engine):
             self._args.enable_lora = True
         _claim_structured_outputs(self._args)
         _set_environment(self._args)
-        obstacle = _obstacle_to_drafting(self._args) if args.draft else "--no-draft"
-        if obstacle is None:
-            try:
-                drafting_args = drafting.with_drafting(self._args)
-                self._config = drafting_args.create_engine_config(_USAGE_CONTEXT)
-            # If drafting is not what vLLM objects to, it will object again below.
-            except (ValueError, NotImplementedError) as error:
-                obstacle = f"vLLM refuses it: {error}"
-        if obstacle:
-            self._config = self._args.create_engine_config(_USAGE_CONTEXT)
-        self._drafts = obstacle is None
-        manner = "drafting calls" if self._drafts else f"undrafted by callgate ({obstacle})"
-        self.description = f"vllm {vllm.__version__}, {manner}"
+        self._remember = args.draft_memory
+        self._config = self._plain_config = drafting.engine_config(self._args)
+        try:
+            if not args.draft:
+                raise drafting.Obstacle("--no-draft")
+            if _may_span_nodes(self._args):
+                raise drafting.Obstacle("other nodes may lack callgate")
+            self._config = drafting.drafting_config(self._args, self._plain_config)
+            self.description = f"vllm {vllm.__version__}, drafting calls"
+        except drafting.Obstacle as obstacle:
+            self._stop_drafting(str(obstacle))
         model = self._config.model_config
+        if model.runner_type == "pooling":
+            raise StartupError(f"{model.model} is a pooling model. Serve it with `vllm serve`.")
         self.tokenizer_source = TokenizerSource(
             model.tokenizer,
             model.tokenizer_revision,
@@ -103,13 +114,13 @@ class VllmEngine(Engine):
         )
 
     def start(self) -> ModelInfo:
-        self._llm = AsyncLLM.from_vllm_config(
-            self._config,
-            usage_context=_USAGE_CONTEXT,
-            enable_log_requests=self._args.enable_log_requests,
-            aggregate_engine_logging=self._args.aggregate_engine_logging,
-            disable_log_stats=self._args.disable_log_stats,
-        )
+        try:
+            self._launch()
+        # The engine's own process has logged the cause. If drafts are not it, it will come again.
+        except RuntimeError:
+            if not self._drafts:
+                raise
+            self._launch_undrafted("vLLM failed to start with drafts; see the log above")
         model = self._llm.model_config
         defaults = model.get_diff_sampling_param()
         # As in `vllm serve`: the operator's max_new_tokens is a limit, the checkpoint's a default.
@@ -122,8 +133,11 @@ class VllmEngine(Engine):
         return ModelInfo(model.max_model_len, defaults, limit, names, self._drafts)
 
     async def finish_start(self) -> None:
-        if self._drafts:
-            await self._llm.collective_rpc(Worker.prepare_for_drafts.__name__)
+        await self._mend()
+        if self._drafts and not await self._passes_probe():
+            self._llm.shutdown()
+            self._launch_undrafted("a drafted probe came out wrong")
+            await self._mend()
         for adapter in self._adapters:
             try:
                 await self._llm.add_lora(adapter)
@@ -132,17 +146,34 @@ class VllmEngine(Engine):
                 message = f"The adapter {adapter.lora_name!r} cannot be loaded: {error}"
                 raise StartupError(message) from error
         self._heartbeat = asyncio.create_task(heartbeat.watch(self._llm, self._timeout))
+        if not self._args.disable_log_stats:
+            self._stats_log = asyncio.create_task(self._log_stats())
 
-    async def generate(
+    async def _log_stats(self) -> None:
+        """vLLM writes its line on throughput and cache use only when its server asks for it."""
+        while True:
+            await asyncio.sleep(envs.VLLM_LOG_STATS_INTERVAL)
+            await self._llm.do_log_stats()
+
+    def generate(
         self, prompt: list[int], tag: str | None, sampling: Sampling
+    ) -> AsyncGenerator[Delta, None]:
+        chat = drafting.is_stepwise(self._config.speculative_config)
+        extra = sampling.drafting_args(remember=self._remember, chat=chat) if self._drafts else None
+        return self._generate(prompt, tag, sampling, extra)
+
+    async def _generate(
+        self, prompt: list[int], tag: str | None, sampling: Sampling, extra: dict[str, str] | None
     ) -> AsyncGenerator[Delta, None]:
         try:
             adapter = next((a for a in self._adapters if a.lora_name == sampling.model), None)
             outputs = self._llm.generate(
                 tokens_input(prompt, cache_salt=sampling.cache_salt),
-                _params(sampling, tag),
+                _params(sampling, tag, extra),
                 sequence_id(),
                 lora_request=adapter,
+                trace_headers=trace_headers.get() or None,
+                priority=sampling.priority,
                 # An engine core on another node may have been given a reasoning parser.
                 reasoning_ended=True,
             )
@@ -164,18 +195,58 @@ class VllmEngine(Engine):
         return not (self._llm.errored or (self._heartbeat and self._heartbeat.done()))
 
     def shutdown(self) -> None:
-        if self._heartbeat:
-            self._heartbeat.cancel()
+        for task in filter(None, (self._heartbeat, self._stats_log)):
+            task.cancel()
         self._llm.shutdown()
 
+    @property
+    def _drafts(self) -> bool:
+        return self._config is not self._plain_config
 
-def _params(sampling: Sampling, tag: str | None) -> SamplingParams:
+    def _stop_drafting(self, reason: str) -> None:
+        self._config = self._plain_config
+        self.description = f"vllm {vllm.__version__}, undrafted by callgate ({reason})"
+
+    def _launch(self) -> None:
+        self._llm = AsyncLLM.from_vllm_config(
+            self._config,
+            usage_context=drafting.USAGE_CONTEXT,
+            enable_log_requests=self._args.enable_log_requests,
+            aggregate_engine_logging=self._args.aggregate_engine_logging,
+            disable_log_stats=self._args.disable_log_stats,
+        )
+
+    def _launch_undrafted(self, reason: str) -> None:
+        logger.warning("Starting the engine again without drafts, since %s.", reason)
+        self._stop_drafting(reason)
+        self._launch()
+
+    async def _mend(self) -> None:
+        if self._config.parallel_config.worker_extension_cls == drafting.MENDER:
+            await self._llm.collective_rpc("mend", args=(self._drafts,))
+
+    async def _passes_probe(self) -> bool:
+        def generate(
+            prompt: list[int], tag: str | None, sampling: Sampling
+        ) -> AsyncGenerator[Delta, None]:
+            extra = sampling.drafting_args(remember=True, chat=True)
+            return self._generate(prompt, tag, sampling, extra)
+
+        try:
+            return await asyncio.wait_for(drafts_change_nothing(generate), _PROBE_SECONDS)
+        except (RequestError, TimeoutError):
+            return False
+
+
+def _params(sampling: Sampling, tag: str | None, extra: dict[str, Any] | None) -> SamplingParams:
+    if sampling.kv_transfer_params:
+        extra = {**(extra or {}), "kv_transfer_params": sampling.kv_transfer_params}
     return (TrustedParams if IS_FRONT_END_KNOWN else SamplingParams)(
         **sampling.vllm_fields(),
         output_kind=RequestOutputKind.DELTA,
         detokenize=False,
         structured_outputs=StructuredOutputsParams(structural_tag=tag) if tag else None,
-        extra_args=drafting.extra_args(sampling),
+        extra_args=extra,
         skip_clone=True,
     )
 
@@ -184,6 +255,7 @@ def _delta(output: RequestOutput, top_count: int) -> Delta:
     sequence = output.outputs[0]
     finish = finish_reason(sequence.finish_reason)
     delta = Delta(sequence.token_ids, finish, (), output.num_cached_tokens or 0)
+    delta.kv_transfer_params = output.kv_transfer_params
     if sequence.logprobs:
         delta.logprobs = [
             Logprobs.among({id: c.logprob for id, c in candidates.items()}, token, top_count)
@@ -224,11 +296,6 @@ def _may_span_nodes(args: AsyncEngineArgs) -> bool:
         or args.kv_transfer_config
         or args.ec_transfer_config
     )
-
-
-def _obstacle_to_drafting(args: AsyncEngineArgs) -> str | None:
-    elsewhere = "other nodes may lack callgate" if _may_span_nodes(args) else None
-    return drafting.obstacle(args) or elsewhere
 
 
 def _set_environment(args: AsyncEngineArgs) -> None:

@@ -1,103 +1,100 @@
-"""What the hooks decide before any engine runs."""
+"""What is decided about drafts outside the engine's process, on the CPU build."""
 
-from itertools import count
-from types import SimpleNamespace
-from weakref import WeakKeyDictionary
+import asyncio
+from dataclasses import replace
 
 import pytest
 from vllm import AsyncEngineArgs
-from vllm.v1.core.sched.scheduler import Scheduler
 
-from gateway.drafting.brief import Brief
-from gateway.drafting.drafter import MAX_DRAFT_TOKENS
-from gateway.drafting.step_cost import StepCost
-from gateway.engines.protocol import Sampling
-from gateway.engines.vllm import drafting
-from gateway.engines.vllm.internals.scheduler import DraftingScheduler
+from gateway.cli.serve import parse_serve_arguments
+from gateway.drafting.brief import BRIEF_KEY, Brief, read_brief
+from gateway.engines.protocol import Delta, Logprobs, Sampling
+from gateway.engines.vllm import drafting, engine
+from gateway.errors import RequestError
+from tests.support import SMOL
+
+ARGS = AsyncEngineArgs(SMOL, enforce_eager=True)
+
+
+@pytest.fixture(scope="module")
+def plain():
+    return drafting.engine_config(ARGS)
 
 
 @pytest.mark.parametrize(
     ("flags", "reason"),
     [
-        ({"speculative_config": {"method": "ngram"}}, "--speculative-config is given"),
-        ({"async_scheduling": True}, "--async-scheduling is given"),
+        ({"scheduler_cls": "mine.Scheduler"}, "--scheduler-cls is given"),
         ({"pipeline_parallel_size": 2}, "pipeline parallelism"),
     ],
 )
-def test_the_operators_flags_win(flags, reason):
-    assert drafting.obstacle(AsyncEngineArgs(**flags)) == reason
+def test_the_operators_flags_win(plain, flags, reason):
+    with pytest.raises(drafting.Obstacle, match=reason):
+        drafting.drafting_config(replace(ARGS, **flags), plain)
+
+
+def test_a_release_that_was_not_tested_is_not_drafted_on(plain, monkeypatch):
+    monkeypatch.setattr(drafting.internals, "RELEASE", "0.35")
+    with pytest.raises(drafting.Obstacle, match=r"drafts need vLLM 0\.36"):
+        drafting.drafting_config(ARGS, plain)
+
+
+def test_the_cpu_builds_release_is_not_drafted_on_with_a_gpu(plain, monkeypatch):
+    monkeypatch.setattr(plain.device_config, "device_type", "cuda")
+    with pytest.raises(drafting.Obstacle, match=r"on a GPU, drafts need vLLM 0\.36"):
+        drafting.drafting_config(ARGS, plain)
+
+
+def test_plain_chat_is_sent_a_brief_only_where_that_is_asked_for():
+    chat, call = (Sampling(9, brief=Brief(toolkit)) for toolkit in ("", "tools"))
+    assert chat.drafting_args(remember=True) is None
+    assert read_brief(chat.drafting_args(remember=True, chat=True)[BRIEF_KEY]) == Brief()
+    assert not read_brief(call.drafting_args(remember=False)[BRIEF_KEY]).remember
 
 
 @pytest.mark.parametrize(
-    ("fields", "is_drafted"),
+    ("fault", "outcome"),
     [
-        ({}, True),
-        ({"seed": 1, "temperature": 0}, True),
-        ({"seed": 1}, False),
-        ({"logit_bias": {1: 1.0}}, False),
-        ({"min_p": 0.1}, False),
+        ("none", "drafting calls"),
+        ("near tie", "drafting calls"),
+        ("start", "failed to start with drafts"),
+        ("wrong", "a drafted probe came out wrong"),
+        ("death", "a drafted probe came out wrong"),
     ],
 )
-def test_a_request_whose_output_a_draft_could_change_gets_none(fields, is_drafted):
-    assert bool(drafting.extra_args(Sampling(9, brief=Brief(), **fields))) == is_drafted
+def test_an_engine_that_drafts_wrongly_is_started_again_without(fault, outcome, monkeypatch):
+    launches = []
 
+    class Llm:
+        @classmethod
+        def from_vllm_config(cls, config, **_):
+            launches.append(llm := cls())
+            llm.drafts, llm.model_config = bool(config.speculative_config), config.model_config
+            llm.is_up = not (llm.drafts and fault == "start")
+            if not llm.is_up:
+                raise RuntimeError("Engine core initialization failed.")
+            return llm
 
-class Running(SimpleNamespace):
-    __hash__ = object.__hash__
+        async def collective_rpc(self, name, args):
+            pass
 
+        def shutdown(self):
+            self.is_up = False
 
-@pytest.fixture
-def drafts(pipeline, monkeypatch):
-    """What a scheduler with room for `slots` requests drafts for ones that copy their prompts."""
-    tokenizer, given = pipeline.planner.prompts.tokenizer, []
-    text = tokenizer.encode(" ".join(f"Line {number} is to be copied." for number in range(40)))
-    monkeypatch.setattr(Scheduler, "update_draft_token_ids", lambda _, ids: given.append(ids))
+    async def generate(self, prompt, tag, sampling, extra):
+        if extra and fault == "death":
+            raise RequestError("The engine has died.")
+        odd = {"wrong": (8, -6.0), "near tie": (8, -0.8)}.get(extra and fault)
+        for token, logprob in [(5, -0.1), odd or (6, -0.7)]:
+            yield Delta([token], logprobs=[Logprobs(logprob, [])])
 
-    def drafts(*briefs, slots=256, max_tokens=999, step_seconds=100):
-        scheduler = object.__new__(DraftingScheduler)
-        scheduler._tokenizer, scheduler._drafters = tokenizer, WeakKeyDictionary()
-        scheduler._cost, scheduler._step_tokens = StepCost(), None
-        scheduler._cost.fixed_seconds, scheduler._cost.in_tokens = step_seconds, 300
-        scheduler.max_num_running_reqs = slots
-        scheduler.running = [
-            Running(
-                request_id=str(number),
-                sampling_params=SimpleNamespace(
-                    extra_args=drafting.extra_args(Sampling(9, brief=b))
-                ),
-                prompt_token_ids=text,
-                output_token_ids=text[:100],
-                max_tokens=max_tokens,
-                is_prefill_chunk=False,
-            )
-            for number, b in enumerate(briefs)
-        ]
-        scheduler.update_draft_token_ids(None)
-        assert all(draft == text[100:][: len(draft)] for draft in given[-1].draft_token_ids)
-        return [len(draft) for draft in given[-1].draft_token_ids]
-
-    return drafts
-
-
-def test_a_failing_drafter_is_dropped_and_the_others_go_on(drafts):
-    assert drafts(Brief(toolkit="broken"), Brief()) == [0, MAX_DRAFT_TOKENS]
-
-
-def test_all_drafts_together_fit_the_memory_that_vllm_keeps_for_logits(drafts):
-    assert drafts(*[Brief()] * 4, slots=70) == [32, 32, 6]
-    assert drafts(Brief(), Brief(), slots=2) == [32]
-
-
-def test_a_draft_leaves_room_for_the_token_after_it(drafts):
-    assert drafts(Brief(), max_tokens=110) == [9]
-
-
-def test_drafting_stops_once_half_a_step_has_gone(drafts, monkeypatch):
-    clock = SimpleNamespace(perf_counter=count().__next__)
-    monkeypatch.setattr("gateway.engines.vllm.internals.scheduler.time", clock)
-    assert drafts(*[Brief()] * 5, step_seconds=5) == [32, 32]
-
-
-def test_a_release_that_was_not_tested_is_not_drafted_on(monkeypatch):
-    monkeypatch.setattr(drafting.internals, "IS_CORE_KNOWN", False)
-    assert drafting.obstacle(AsyncEngineArgs()) == "this vLLM has no hook for it"
+    monkeypatch.setattr(engine, "AsyncLLM", Llm)
+    monkeypatch.setattr(engine.VllmEngine, "_generate", generate)
+    monkeypatch.setattr(engine.heartbeat, "watch", lambda *_: asyncio.sleep(0))
+    monkeypatch.setattr("os.environ", dict(engine.os.environ))
+    create, args = parse_serve_arguments([SMOL, "--enforce-eager", "--disable-log-stats"])
+    started = create(args)
+    started.start()
+    asyncio.run(started.finish_start())
+    assert outcome in started.description
+    assert [llm.drafts for llm in launches if llm.is_up] == [outcome == "drafting calls"]

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -35,6 +36,24 @@ def run(pipeline, engine, monkeypatch):
     handler = signal.getsignal(signal.SIGTERM)
     yield serve
     signal.signal(signal.SIGTERM, handler)
+
+
+def test_a_unix_socket_replaces_a_stale_one_and_is_removed(run, tmp_path):
+    path = str(tmp_path / "s")
+    with socket.socket(socket.AF_UNIX) as stale:
+        stale.bind(path)
+
+    def ask():
+        with httpx.Client(transport=httpx.HTTPTransport(uds=path, retries=6)) as client:
+            try:
+                return client.post(f"http://localhost{CHAT}", json={**HI, "max_tokens": 1})
+            finally:
+                os.kill(os.getpid(), signal.SIGTERM)
+
+    with ThreadPoolExecutor() as pool:
+        reply = pool.submit(ask)
+        run(unix_socket=path)
+    assert (reply.result().status_code, os.path.exists(path)) == (200, False)
 
 
 def answers(port):

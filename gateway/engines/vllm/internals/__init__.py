@@ -2,9 +2,10 @@
 
 import vllm
 
-_RELEASE = ".".join(vllm.__version__.split(".")[:2])
+RELEASE = ".".join(vllm.__version__.split(".")[:2])
 
 # `params.py` and `parser_registry.py`.
-IS_FRONT_END_KNOWN = _RELEASE in ("0.32", "0.36")
-# `scheduler.py` and `worker.py`, which drafting needs.
-IS_CORE_KNOWN = _RELEASE == "0.32"
+IS_FRONT_END_KNOWN = RELEASE in ("0.32", "0.36")
+# Drafting needs `jobs.py`, with `overlapped.py` and `runner.py` on the one release, and with
+# `stepwise.py` and `mending.py` on the other's CPU build.
+OVERLAPPED_RELEASE, STEPWISE_RELEASE = "0.36", "0.32"

@@ -4,7 +4,7 @@ from typing import Any
 
 from vllm import SamplingParams
 
-from gateway.engines.vllm.drafting import is_ours
+from gateway.engines.vllm.drafting import is_stepwise
 
 
 class TrustedParams(SamplingParams):
@@ -16,8 +16,8 @@ class TrustedParams(SamplingParams):
         tokenizer: Any,
     ) -> None:
         """Leaves out the tag, which vLLM would parse on the event loop for every request."""
-        # Under our drafter, every sampling parameter works.
-        speculation = None if is_ours(speculative_config) else speculative_config
+        # With our repairs of that release, every sampling parameter works.
+        speculation = None if is_stepwise(speculative_config) else speculative_config
         super().verify(model_config, speculation, None, tokenizer)
         if self.structured_outputs:
             self.structured_outputs._backend = structured_outputs_config.backend

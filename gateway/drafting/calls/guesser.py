@@ -6,12 +6,11 @@ This is no reader: when the text departs from its expectations, it waits for the
 from collections.abc import Iterator
 
 from gateway.drafting.brief import Brief
-from gateway.drafting.copying import LONGEST_MATCH, Copier
-from gateway.drafting.expectations import Expectation, Expectations, Value, Way
-from gateway.drafting.odds import Memory, Odds
-from gateway.drafting.pieces import SURE, Piece
-from gateway.drafting.toolkit import read_toolkit
-from gateway.drafting.values import Values, scan
+from gateway.drafting.calls.expectations import Expectation, Expectations, Value, Way
+from gateway.drafting.calls.odds import Memory, Odds
+from gateway.drafting.calls.pieces import SURE, Piece
+from gateway.drafting.calls.toolkit import read_toolkit
+from gateway.drafting.calls.values import SHORT, Values, scan
 from parsers.markers import Markers
 
 # Less of an opener than this is likelier to be prose, unless the turn begins with it.
@@ -19,8 +18,7 @@ _TELLING_LENGTH = 3
 
 
 class Guesser:
-    def __init__(self, brief: Brief, copier: Copier) -> None:
-        self._copier = copier
+    def __init__(self, brief: Brief) -> None:
         self._text = ""
         # All before this is accounted for. Within a value, all before `_scanned` belongs to it.
         self._position = self._scanned = 0
@@ -30,24 +28,21 @@ class Guesser:
         # How the model has spaced each mark, which depends on the mark before it.
         self._habits: dict[tuple[str, str], str] = {}
         self._last_mark = ""
-        self._opener = Markers(())
-        if brief.toolkit:
-            toolkit = read_toolkit(brief.toolkit)
-            odds = Odds(brief.focus, toolkit.functions)
-            self._expectations = Expectations(toolkit, brief, odds)
-            self._values = Values(odds, copier, python=toolkit.punctuation.python)
-            self._opener = Markers([toolkit.punctuation.envelope.opener])
+        toolkit = read_toolkit(brief.toolkit)
+        odds = Odds(brief.focus, toolkit.functions)
+        self._expectations = Expectations(toolkit, brief, odds)
+        self._values = Values(odds, python=toolkit.punctuation.python)
+        self._opener = Markers([toolkit.punctuation.envelope.opener])
 
     def follow(self, text: str) -> None:
         self._text += text
         while self._advance() if self._stack else self._find_call():
             pass
 
-    def guess(self) -> Iterator[Piece]:
-        if self._stack:
-            yield from self._guess_call()
-        elif copied := self._copier.continuation(self._text[-LONGEST_MATCH:], self._text):
-            yield copied
+    @property
+    def has_guess(self) -> bool:
+        """Within a call, but not deep in a value, which can only be copied."""
+        return bool(self._stack) and len(self._text) - self._position <= SHORT
 
     def _find_call(self) -> bool:
         self._position, opener = self._opener.find(self._text, self._position)
@@ -82,9 +77,9 @@ class Guesser:
         self._memory, self._stack[-1:] = way.memory, reversed(way.then)
         return True
 
-    def _guess_call(self) -> Iterator[Piece]:
+    def guess(self) -> Iterator[Piece]:
         stack, memory, last_mark = self._stack.copy(), self._memory, self._last_mark
-        begun = self._text[max(self._position, len(self._text) - 4 * LONGEST_MATCH) :]
+        begun = self._text[self._position :]
         while stack:
             expected = stack.pop()
             if isinstance(expected, Value):
@@ -92,13 +87,11 @@ class Guesser:
                 closing = self._text[max(self._scanned, self._position) :] if begun else ""
                 begun = begun.removesuffix(closing)
                 if closing and not expected.escapes and "\n" not in begun:
-                    pieces, is_over = [Piece("", 0.9)], True
+                    pieces = [Piece("", 0.9)]
                 else:
                     begun, closing = begun + closing, ""
-                    pieces, is_over = self._values.guess(expected, begun, self._text, memory)
+                    pieces = self._values.guess(expected, begun, memory)
                 yield from pieces
-                if not is_over:
-                    return
                 written = begun + "".join(piece.text for piece in pieces)
                 memory, begun = self._values.remember(expected, written, memory), closing
                 continue

@@ -9,8 +9,8 @@ from threading import Lock
 from cachetools import LRUCache, cached
 from pydantic import TypeAdapter
 
-from gateway.drafting.outline import Slot, outline
-from gateway.drafting.punctuation import Punctuation, punctuation_of
+from gateway.drafting.calls.outline import Slot, outline
+from gateway.drafting.calls.punctuation import Punctuation, punctuation_of
 from gateway.request import Tool
 from grammars.schema.checked import Schema
 from grammars.schema.normalise import parameters_shape
@@ -44,7 +44,7 @@ class Toolkit:
 _TOOLKIT = TypeAdapter(Toolkit)
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=32)
 def read_toolkit(text: str) -> Toolkit:
     return _TOOLKIT.validate_json(text)
 

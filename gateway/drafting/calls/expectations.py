@@ -6,10 +6,10 @@ from functools import partial
 from typing import NamedTuple
 
 from gateway.drafting.brief import Brief
-from gateway.drafting.odds import Memory, Odds
-from gateway.drafting.outline import Slot
-from gateway.drafting.punctuation import ID, Container
-from gateway.drafting.toolkit import Toolkit
+from gateway.drafting.calls.odds import Memory, Odds
+from gateway.drafting.calls.outline import Slot
+from gateway.drafting.calls.punctuation import ID, Container
+from gateway.drafting.calls.toolkit import Toolkit
 
 
 @dataclass(frozen=True)
@@ -131,16 +131,27 @@ class Expectations:
         objects, arrays = self._marks.objects, self._marks.arrays
         items = partial(self._items, key, slot.item or Slot(description=slot.description), True)
         members = partial(self._members, slot, objects, ())
+        closer, end = (wrapper.close.replace("{key}", key) for wrapper in (string, other))
+        scalar = "boolean" if slot.numbers == "none" else "number"
+
+        def opening(type: str) -> str:
+            return other.open.replace("{type}", type)
+
         starts: dict[str, tuple[str, tuple[Expectation, ...]]] = {
-            "string": (string.open, (Value(key, slot, string.close, marks.escapes), string.close)),
-            "scalar": (other.open, (Value(key, slot), other.close)),
-            "array": (other.open + arrays.open, (items, other.close)),
-            "object": (other.open + objects.open, (members, other.close)),
+            "string": (string.open, (Value(key, slot, closer, marks.escapes), closer)),
+            "scalar": (opening(scalar), (Value(key, slot), end)),
+            "array": (opening("array") + arrays.open, (items, _after(arrays, end))),
+            "object": (opening("object") + objects.open, (members, _after(objects, end))),
         }
         return [
             Way(starts[kind][0], 0.2**rank, starts[kind][1], memory)
             for rank, kind in enumerate(slot.kinds)
         ]
+
+
+def _after(container: Container, end: str) -> str:
+    """A container without brackets is closed by the start of the tag that follows it."""
+    return end if container.open else end.removeprefix(container.close)
 
 
 def _followed(memory: Memory, written: tuple[str, ...], key: str) -> Memory:

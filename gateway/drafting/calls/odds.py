@@ -10,9 +10,9 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from gateway.drafting.mentions import Mention, Mentions, telling_stems
-from gateway.drafting.outline import Slot
-from gateway.drafting.toolkit import Function
+from gateway.drafting.calls.mentions import Mention, Mentions, telling_stems
+from gateway.drafting.calls.outline import Slot
+from gateway.drafting.calls.toolkit import Function
 
 # What each sign adds to the logarithm of the odds.
 WEIGHTS = {

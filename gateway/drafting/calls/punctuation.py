@@ -1,9 +1,13 @@
 """The fixed text of a spelling, cut up at the places where a model has a choice."""
 
 from dataclasses import dataclass, replace
+from typing import Annotated
+
+from pydantic import Field
 
 from parsers.description import (
     ArgumentSyntax,
+    ElementArguments,
     GemmaArguments,
     JsonArguments,
     PythonArguments,
@@ -24,7 +28,7 @@ class Container:
     separator: str
     close: str
     before_key: str
-    # From a key's end to its value, and what follows the value.
+    # From a key's end to its value, and what follows the value. They may name `{key}` and `{type}`.
     string: Wrapper
     other: Wrapper
     # Whether strings have JSON's escapes.
@@ -39,7 +43,8 @@ class Envelope:
     before_name: str
     after_name: str
     after_arguments: str
-    id_template: str
+    # In a brief from anywhere, another format could ask for any amount of padding.
+    id_template: Annotated[str, Field(pattern=r"^[^{}]*(\{index(:0\dd)?\})?[^{}]*$")]
 
 
 @dataclass(frozen=True)
@@ -68,9 +73,14 @@ def _envelope(spelling: Spelling) -> Envelope:
         spelling.separator,
         before_name,
         after_name,
-        frame.close,
+        frame.close.removeprefix(_shared_closing(spelling.arguments)),
         id.template if id else "",
     )
+
+
+def _shared_closing(syntax: ArgumentSyntax) -> str:
+    """What all closing tags start with: the only sign that an element has no more children."""
+    return syntax.closing.open if isinstance(syntax, ElementArguments) else ""
 
 
 _OBJECTS = Container("{", ", ", "}", '"', Wrapper('": "', '"'), Wrapper('": '), escapes=True)
@@ -88,6 +98,11 @@ def _containers(syntax: ArgumentSyntax) -> tuple[Container, Container, Container
             objects = Container("{", ",", "}", "", Wrapper(f":{mark}", mark), Wrapper(":"), False)
             arrays = Container("[", ",", "]", "", Wrapper(mark, mark), Wrapper(), False)
             return objects, objects, arrays
+        case ElementArguments(key, close):
+            member = Wrapper(key.close, close)
+            item = Wrapper(key.open + syntax.item + key.close, close.format(key=syntax.item))
+            objects = Container("", "", _shared_closing(syntax), key.open, member, member, False)
+            return objects, objects, replace(objects, before_key="", string=item, other=item)
         case TaggedArguments(key, close, padding, after, json_key_close):
             string = Wrapper(key.close + padding, padding + close + after)
             other = replace(string, open=(json_key_close or key.close) + padding)

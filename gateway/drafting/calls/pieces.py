@@ -13,12 +13,11 @@ _BY_CHANCE = 0.12
 
 class Piece(NamedTuple):
     text: str
-    # That its first token is right if all before it is, and likewise for each further token.
+    # That it is right if all before it is.
     chance: float = SURE
-    further: float = SURE
 
 
-def likeliest(odds: Mapping[str, float], begun: str) -> tuple[str, list[Piece]] | None:
+def likeliest(odds: Mapping[str, float], begun: str) -> list[Piece]:
     """The best of the texts that start as `begun` does, against odds of 1 for any other.
 
     Its last piece is empty, and has the chance that the text ends there.
@@ -26,9 +25,9 @@ def likeliest(odds: Mapping[str, float], begun: str) -> tuple[str, list[Piece]] 
     start = begun.lower()
     rivals = {text: value for text, value in odds.items() if text.lower().startswith(start)}
     if not rivals:
-        return None
+        return []
     best = max(rivals, key=rivals.__getitem__)
-    return best, list(_word_by_word(best, len(begun), rivals))
+    return list(_word_by_word(best, len(begun), rivals))
 
 
 def _word_by_word(best: str, length: int, rivals: dict[str, float]) -> Iterator[Piece]:

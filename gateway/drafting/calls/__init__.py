@@ -1,0 +1,1 @@
+"""Guessing a call's text from its schema and the request's newest words."""

@@ -1,0 +1,8 @@
+import pytest
+
+from gateway.drafting.vocabulary import Vocabulary
+
+
+@pytest.fixture(scope="session")
+def vocabulary(pipeline):
+    return Vocabulary(pipeline.planner.prompts.tokenizer)
