@@ -6,6 +6,7 @@ from typing import Any
 from parsers import thinking
 from parsers.description import (
     CallId,
+    ElementArguments,
     Format,
     Framing,
     GemmaArguments,
@@ -68,6 +69,7 @@ _built_in(
     ),
 )
 
+_built_in("ergo", Spelling(call=Wrapper("<ctrl3>", "<ctrl4>")), thinking=thinking.ERGO)
 
 _built_in("minimax", Spelling(Wrapper("<tool_calls>\n", "\n</tool_calls>"), separator="\n"))
 
@@ -123,6 +125,7 @@ _built_in(
     "phi4_mini_json", replace(_array("functools"), long_opener="functools["), signs=("<|/tool|>",)
 )
 
+_built_in("nemotron_json", _array("<TOOLCALL>", "</TOOLCALL>"))
 
 _APRIEL_ID = CallId("id", "call{index}", "[0-9A-Za-z_-]{1,64}")
 _built_in(
@@ -307,6 +310,7 @@ def _glm_section(newline: str, tag: str, after_name: str = "") -> Spelling:
 
 _built_in("glm45 ling3 poolside_v1", _glm("\n"))
 _built_in("glm47", _glm(""), variant_of=("ling3", "poolside_v1"))
+_built_in("k2_horizon", _glm_section("\n", "ifm|{}"), thinking=thinking.K2_HORIZON)
 
 _HY = "{}:opensource"
 _built_in("hy_v3", _glm_section("\n", _HY, "<tool_sep:opensource>"), thinking=thinking.HY)
@@ -369,6 +373,38 @@ _built_in(
         ),
         long_opener="<function name=",
     ),
+)
+
+_built_in(
+    "kimi_k3",
+    Spelling(
+        section=Wrapper("<|open|>tools<|sep|>", "<|close|>tools<|sep|>"),
+        call=Wrapper('<|open|>call tool="', "<|close|>call<|sep|>"),
+        head=NameHead('"<|sep|>'),
+        id=CallId('" index="'),
+        arguments=TaggedArguments(
+            key=Wrapper('<|open|>argument key="', '" type="string"<|sep|>'),
+            close="<|close|>argument<|sep|>",
+            json_key_close='" type="{type}"<|sep|>',
+        ),
+        framing=Framing(
+            ("<|open|>response<|sep|>", "<|close|>response<|sep|>", "<|close|>message<|sep|>")
+        ),
+    ),
+    thinking=thinking.KIMI_K3,
+)
+
+_M3 = "]<]minimax[>["
+_built_in(
+    "minimax_m3",
+    Spelling(
+        section=Wrapper(f"{_M3}<tool_call>\n", f"\n{_M3}</tool_call>"),
+        call=Wrapper(f'{_M3}<invoke name="', f"{_M3}</invoke>"),
+        separator="\n",
+        head=NameHead('">'),
+        arguments=ElementArguments(Wrapper(f"{_M3}<", ">"), _M3 + "</{key}>"),
+    ),
+    thinking=thinking.MINIMAX_M3,
 )
 
 # A name, then literals.

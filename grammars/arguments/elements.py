@@ -28,8 +28,9 @@ class Elements:
         in_keys = characters.without(ALL, characters.of("<>\n"))
         # With a slash first, an opening tag would be a closing one.
         self._key_start = characters.without(in_keys, characters.of("/"))
-        more = f"{characters.bracketed(in_keys)} {{}} (={literal(syntax.key.close)})"
-        self._key_rest = rules.recursive("element key", lambda it: f"{EMPTY} | {more.format(it)}")
+        self._keys = Raw(follower=syntax.key.close)
+        more, ahead = characters.bracketed(in_keys), self._keys.ahead
+        self._key_rest = rules.recursive("element key", lambda it: f"{EMPTY} | {more} {it}{ahead}")
 
     def members(self, option: Object, path: str) -> str:
         members = {
@@ -48,7 +49,7 @@ class Elements:
 
     def _key_other_than(self, *taken: str) -> str:
         rest = self._key_rest
-        return other_than(self._rules, Raw(()), self._key_start, rest, EMPTY, ["", *taken])
+        return other_than(self._rules, self._keys, self._key_start, rest, EMPTY, ["", *taken])
 
     def _element(self, key: str, closing_key: str, shape: Shape) -> str:
         opening, closing = self._syntax.key, self._syntax.closing
