@@ -1,7 +1,8 @@
 """The one event stream that the pipeline yields and each API translates."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from parsers.events import Event
 
@@ -30,6 +31,9 @@ class Step:
     stop_string: str | None = None
     # Of the prompt, as far as the engine has told.
     cached_tokens: int = 0
+    # As the engine gave them, and any that were put in the model's mouth.
+    tokens: Sequence[int] = ()
+    kv_transfer_params: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)

@@ -4,26 +4,33 @@ import asyncio
 import hashlib
 import json
 import time
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 from functools import partial
 
 from gateway.engines.protocol import Engine, ModelInfo
 from gateway.generation.choice import Choice
+from gateway.generation.completion import Completion
 from gateway.metrics import Metrics
 from gateway.output import Step, Usage
 from gateway.planning.lanes import in_thread
 from gateway.planning.planner import Planner, Turn
 from gateway.request import Request
 
+Steps = AsyncGenerator[Step | Usage, None]
+
 
 @dataclass(frozen=True)
 class Run:
     # The engine starts at the first of them, and stops when they are closed.
-    steps: AsyncGenerator[Step | Usage, None]
+    steps: Steps
     ignored: list[str]
-    prompt_tokens: int
+    prompt: list[int]
+
+    @property
+    def prompt_tokens(self) -> int:
+        return len(self.prompt)
 
 
 @dataclass(frozen=True)
@@ -39,18 +46,44 @@ class Pipeline:
         started, request = time.perf_counter(), _salted(request, api_key)
         # In a thread, so that a long history does not hold up other clients' streams.
         turn = await in_thread(partial(self.planner.prepare, request, self.model))
-        return Run(self._steps(turn, started), turn.ignored, len(turn.prompt))
+        return Run(self._steps(turn, started), turn.ignored, turn.prompt)
+
+    def complete(self, request: Request, prompts: list[list[int]], api_key: str) -> Steps:
+        """Continue each prompt as it stands."""
+        started, request = time.perf_counter(), _salted(request, api_key)
+        tokenizer, count = self.planner.prompts.tokenizer, request.choices
+        sequences = [
+            Completion(at * count + n, prompt, sampling, request, tokenizer)
+            for at, prompt in enumerate(prompts)
+            for sampling in [self.planner.sampling(request, self.model, len(prompt))]
+            for n in range(count)
+        ]
+
+        def account() -> Usage:
+            cached = sum(sequence.cached_tokens for sequence in sequences[::count])
+            return Usage(sum(map(len, prompts)), cached, sum(s.tokens for s in sequences))
+
+        return self._measured(request, [s.steps(self.engine) for s in sequences], started, account)
 
     async def count_tokens(self, request: Request) -> int:
         return await in_thread(partial(self.planner.count_tokens, request, self.model))
 
-    async def _steps(self, turn: Turn, started: float) -> AsyncGenerator[Step | Usage, None]:
+    def _steps(self, turn: Turn, started: float) -> Steps:
         request = turn.request
         choices = [
             Choice(n, turn, self.planner, self.model, self.logs_outputs)
             for n in range(request.choices)
         ]
         streams = [choice.steps(self.engine) for choice in choices]
+        return self._measured(request, streams, started, partial(self._account, turn, choices))
+
+    async def _measured(
+        self,
+        request: Request,
+        streams: Sequence[AsyncGenerator[Step, None]],
+        started: float,
+        account: Callable[[], Usage],
+    ) -> Steps:
         try:
             async with aclosing(streams[0] if len(streams) == 1 else _merge(streams)) as steps:
                 first = await anext(steps)
@@ -59,18 +92,18 @@ class Pipeline:
                 async for step in steps:
                     yield step
         finally:
-            usage = _usage(turn, choices)
-            self._count(request, usage, choices)
+            self.metrics.count_tokens(request.api, usage := account())
         self.metrics.observe_duration(request.api, time.perf_counter() - started)
         yield usage
 
-    def _count(self, request: Request, usage: Usage, choices: list[Choice]) -> None:
-        self.metrics.count_tokens(request.api, usage)
+    def _account(self, turn: Turn, choices: list[Choice]) -> Usage:
+        request = turn.request
         for choice in choices:
             if request.tools and choice.outcome:
                 self.metrics.count_choice(request, choice.outcome, choice.calls)
             for cause, outcome in choice.repairs():
                 self.metrics.count_repair(request.api, cause, outcome)
+        return _usage(turn, choices)
 
 
 def _salted(request: Request, api_key: str) -> Request:

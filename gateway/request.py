@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from parsers.shapes import CUSTOM_KEY
 
-Api = Literal["chat_completions", "responses", "messages"]
+Api = Literal["chat_completions", "responses", "messages", "completions"]
 Role = Literal["system", "user", "assistant", "tool"]
 
 
@@ -112,6 +112,7 @@ class Request:
     continues: bool = False
     # Whether the oldest messages are dropped from a prompt that is too long.
     truncates: bool = False
+    keeps_special_tokens: bool = False
     # What the client is to be told that it does not get.
     ignored: tuple[str, ...] = ()
 

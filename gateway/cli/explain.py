@@ -3,10 +3,8 @@
 import argparse
 import sys
 from pathlib import Path
-from typing import get_args
 
 from gateway.errors import RequestError, StartupError
-from gateway.request import Api
 from gateway.settings import (
     DEFAULT_MODEL,
     add_model_arguments,
@@ -19,7 +17,11 @@ HELP = "show the prompt, the policy, the grammar and the keywords held for a req
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     flag = parser.add_argument
     flag("file", type=Path, metavar="REQUEST.json", help="a body of any of the three APIs")
-    flag("--api", choices=get_args(Api), help="default: told from the body")
+    flag(
+        "--api",
+        choices=("chat_completions", "responses", "messages"),
+        help="default: told from the body",
+    )
     flag("--model", help=f"default: the request's model, or {DEFAULT_MODEL}")
     flag("--revision", help="as for serve")
     flag("--tokenizer-mode", default="auto", help="as for serve")

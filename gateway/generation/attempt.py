@@ -32,6 +32,7 @@ class Attempt:
         self.finish: FinishReason | None = None
         self.resumption: Resumption | None = None
         self._resumed: list[Resumption] = []
+        self._reported = 0
         self._index = index
         self._turn = turn
         self._thinking = planner.dialect.thinking
@@ -50,6 +51,14 @@ class Attempt:
             self._read(token)
 
     async def advance(self, delta: Delta) -> Step:
+        step = await self._advance(delta)
+        step.tokens, self._reported = self.output[self._reported :], len(self.output)
+        if delta.finish == "stop":
+            step.tokens = [*step.tokens, *delta.tokens[-1:]]
+        step.kv_transfer_params = delta.kv_transfer_params
+        return step
+
+    async def _advance(self, delta: Delta) -> Step:
         if not self._resumed:
             self.cached_tokens = max(self.cached_tokens, delta.cached_tokens)
         step = Step(self._index, [], [], cached_tokens=self.cached_tokens)
@@ -128,6 +137,7 @@ class Attempt:
     def _read(self, token: int) -> list[Event]:
         reader, spelling = self._reader, self._tokenizer.token_bytes(token)
         is_stray = token in self._tokenizer.special_ids and not reader.awaits(spelling.decode())
+        is_stray &= not self._turn.request.keeps_special_tokens
         self.output.append(token)
         self.tokens += 1
         self.reasoning_tokens += reader.inside_reasoning

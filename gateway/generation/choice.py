@@ -115,6 +115,13 @@ class Choice:
         if sampling.seed is not None:
             # A seed of its own for each choice, within the 63 bits that every engine takes.
             sampling = replace(sampling, seed=(sampling.seed + self._index) % 2**63)
+        if sampling.kv_transfer_params and (written or turn is not self._first):
+            # They name the blocks of the first prompt, which can be fetched only once.
+            sampling = replace(sampling, kv_transfer_params=None)
+        if sampling.min_tokens:
+            sampling = replace(
+                sampling, min_tokens=max(sampling.min_tokens - self.completion_tokens, 0)
+            )
         if not written:
             return engine.generate(turn.prompt, tag, sampling)
         brief = sampling.brief and replace(sampling.brief, written=len(written))

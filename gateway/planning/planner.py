@@ -54,7 +54,10 @@ class Planner:
         prompt = self.prompts.build(request, plan.prompt_tools, model.context_length)
         ending = self._ending(request, prompt)
         contract = build_contract(request, plan, schemas, self.dialect, ending, tight=tight)
-        sampling = self._sampling(request, model, len(prompt))
+        sampling = self.sampling(request, model, len(prompt))
+        if sampling.min_tokens and (plan.must_call or request.answer_format):
+            message = "min_tokens cannot prolong a forced call or an answer that has a format."
+            raise RequestError(message, param="min_tokens")
         if model.drafts:
             sampling = replace(sampling, brief=brief_for(request, contract))
         opening = self._opening(request, contract, sampling)
@@ -89,20 +92,21 @@ class Planner:
                     return marks.open
         return self.prompts.ending_of(prompt)
 
-    def _sampling(self, request: Request, model: ModelInfo, prompt_tokens: int) -> Sampling:
+    def sampling(self, request: Request, model: ModelInfo, prompt_tokens: int) -> Sampling:
         room = model.context_length - prompt_tokens
         room = min(room, model.max_output_tokens or room)
         values = {**model.sampling_defaults, **request.sampling}
         values["max_tokens"] = min(values.get("max_tokens", room), room)
-        for token in values.get("logit_bias", ()):
-            if token >= self.prompts.tokenizer.size:
-                message = f"logit_bias names token {token}, which is not in the vocabulary."
-                raise RequestError(message, param="logit_bias")
+        for field in ("logit_bias", "stop_token_ids"):
+            if (token := max(values.get(field, ()), default=0)) >= self.prompts.tokenizer.size:
+                message = f"{field} names token {token}, which is not in the vocabulary."
+                raise RequestError(message, param=field)
         return Sampling(**values, model=request.model)
 
     def _opening(self, request: Request, contract: Contract, sampling: Sampling) -> Continuation:
-        # Tokens that are not generated have no log probabilities.
-        if contract.grammar and self.dialect.is_spelling_known and sampling.logprobs is None:
+        # Tokens that are not generated have no log probabilities, and no blocks on another engine.
+        is_free = sampling.logprobs is None and not sampling.kv_transfer_params
+        if contract.grammar and self.dialect.is_spelling_known and is_free:
             opening = forced_opening(contract.grammar, self.prompts.tokenizer, request.past_calls)
             if len(opening.tokens) < sampling.max_tokens:
                 return opening

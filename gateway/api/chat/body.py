@@ -8,7 +8,6 @@ from typing_extensions import TypedDict
 from gateway.api.common.fields import (
     Content,
     Fields,
-    GenerationBody,
     Many,
     StopStrings,
     TokenLimit,
@@ -23,6 +22,7 @@ from gateway.api.common.openai import (
     GrammarDefinition,
     PlainAnswer,
 )
+from gateway.api.common.vllm_fields import VllmBody
 from gateway.request import AnswerFormat, CustomInput, Tool
 from parsers.json_spelling import to_json
 
@@ -133,7 +133,7 @@ ChatTool = Annotated[ChatFunctionTool | ChatCustomTool, by_type(ChatFunctionTool
 ResponseFormat = Annotated[PlainAnswer | ChatSchemaAnswer, by_type(PlainAnswer, ChatSchemaAnswer)]
 
 
-class ChatBody(GenerationBody):
+class ChatBody(VllmBody):
     messages: Many[ChatMessage] = Field(min_length=1)
     tools: Many[ChatTool] = Field(default_factory=list)
     tool_choice: Any = Field(

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass
 
 import orjson
@@ -26,8 +26,9 @@ _INPUT_KEYS = {"function": "arguments", "custom": "input"}
 
 
 class ChatReply:
-    def __init__(self, body: ChatBody, request: Request) -> None:
+    def __init__(self, body: ChatBody, request: Request, prompt: Sequence[int] = ()) -> None:
         self._body = body
+        self._prompt_ids: Json = {"prompt_token_ids": prompt} if body.return_token_ids else {}
         self._custom_tools = {tool.name for tool in request.tools if tool.custom}
         self._envelope: Json = {
             "id": new_id("chatcmpl-"),
@@ -37,13 +38,15 @@ class ChatReply:
         }
 
     async def whole(self, steps: Steps) -> AsyncGenerator[bytes, None]:
-        reply = dict(self._envelope)
+        reply = self._envelope | self._prompt_ids
         by_choice: defaultdict[int, list[Step]] = defaultdict(list)
         async for step in steps:
             if isinstance(step, Usage):
                 reply["usage"] = _usage(step)
             else:
                 by_choice[step.choice].append(step)
+                if step.kv_transfer_params:
+                    reply["kv_transfer_params"] = step.kv_transfer_params
         reply["choices"] = [self._whole_choice(by_choice[index]) for index in sorted(by_choice)]
         yield orjson.dumps(reply)
 
@@ -55,9 +58,11 @@ class ChatReply:
         # Written once, since it is the same in every chunk.
         start = server_event({**envelope, "choices": [0]}).removesuffix(b"0]}\n\n")
 
-        def chunk(index: int, delta: Json, logprobs: Json | None, finish: str | None) -> bytes:
+        def chunk(
+            index: int, delta: Json, logprobs: Json | None, finish: str | None, **more: object
+        ) -> bytes:
             choice = {"index": index, "delta": delta, "logprobs": logprobs, "finish_reason": finish}
-            return b"%b%b]}\n\n" % (start, orjson.dumps(choice))
+            return b"%b%b]}\n\n" % (start, orjson.dumps(choice | more if more else choice))
 
         async for step in steps:
             if isinstance(step, Usage):
@@ -68,9 +73,16 @@ class ChatReply:
             if step.choice not in last_calls:
                 last_calls[step.choice] = _LastCall()
                 chunks += chunk(step.choice, {"role": "assistant", "content": None}, None, None)
+                if self._prompt_ids:
+                    chunks = b"data: {%b,%b" % (
+                        orjson.dumps(self._prompt_ids)[1:-1],
+                        chunks.partition(b"{")[2],
+                    )
             delta = self._delta(step, last_calls[step.choice])
             logprobs = _logprobs(step.logprobs)
-            if delta or logprobs:
+            if self._prompt_ids:
+                chunks += chunk(step.choice, delta, logprobs, None, token_ids=step.tokens)
+            elif delta or logprobs:
                 chunks += chunk(step.choice, delta, logprobs, None)
             if step.finish:
                 chunks += chunk(step.choice, {}, None, self._finish_reason(step))
@@ -90,6 +102,7 @@ class ChatReply:
             "message": message,
             "logprobs": _logprobs([logprob for step in steps for logprob in step.logprobs]),
             "finish_reason": self._finish_reason(steps[-1]),
+            **({"token_ids": [t for s in steps for t in s.tokens]} if self._prompt_ids else {}),
         }
 
     def _delta(self, step: Step, last: _LastCall) -> Json:

@@ -32,6 +32,7 @@ def to_request(body: ChatBody, model: str = "") -> Request:
     reasoning, thinking = body.reasoning, body.thinking
     thinks = thinking.type != "disabled" if thinking else reasoning.enabled
     budget = thinking.budget_tokens if thinking else reasoning.max_tokens
+    answer = body.response_format.to_format() if body.response_format else None
     return Request(
         api="chat_completions",
         messages=messages,
@@ -39,7 +40,7 @@ def to_request(body: ChatBody, model: str = "") -> Request:
         tool_choice=_tool_choice(body),
         # The reply to `functions` has room for one call.
         parallel_calls=body.parallel_tool_calls and not body.functions,
-        answer_format=body.response_format.to_format() if body.response_format else None,
+        answer_format=body.answer_format(answer),
         model=model,
         stream=body.stream,
         choices=body.n,
@@ -51,6 +52,7 @@ def to_request(body: ChatBody, model: str = "") -> Request:
         template_kwargs=body.template_kwargs(body.reasoning_effort or reasoning.effort, thinks),
         reasoning_budget=body.reasoning_budget(budget),
         continues=body.continue_final_message,
+        keeps_special_tokens=not body.skip_special_tokens,
         ignored=body.ignored(altered_in(messages), displaced),
     )
 

@@ -27,10 +27,12 @@ def chat_routes(pipeline: Pipeline, model_names: Sequence[str]) -> APIRouter:
 
     async def begin(http: Request) -> Reply:
         body, request = await read_body(http, read)
-        reply = ChatReply(body, request)
-        write = reply.streamed if body.stream else reply.whole
         run = await pipeline.start(request, presented_key(http.headers))
-        return Reply(run.steps, write, body.stream, report_ignored(run.ignored), body.n)
+        reply = ChatReply(body, request, run.prompt)
+        write = reply.streamed if body.stream else reply.whole
+        return Reply(
+            body.as_asked(run.steps), write, body.stream, report_ignored(run.ignored), body.n
+        )
 
     @router.post("/v1/chat/completions", openapi_extra=takes(ChatBody))
     async def chat_completions() -> Response:

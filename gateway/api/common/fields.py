@@ -74,6 +74,9 @@ class SamplingFields(Fields):
     logit_bias: LogitBias | None = None
     seed: int | None = None
     ignore_eos: bool | None = None
+    min_tokens: int | None = Field(default=None, ge=0)
+    stop_token_ids: Many[Annotated[int, Field(ge=0)]] | None = Field(default=None, max_length=1024)
+    priority: int | None = Field(default=None, ge=-(2**63), lt=2**63)
     cache_salt: str | None = Field(default=None, min_length=1, max_length=1024)
 
 
