@@ -1,4 +1,4 @@
-"""The routes under /v1."""
+"""The routes of the APIs."""
 
 from typing import Any
 
@@ -10,13 +10,17 @@ from gateway.api.chat.body import ChatBody
 from gateway.api.chat.routes import chat_routes
 from gateway.api.common.errors import error_shape
 from gateway.api.common.read_body import schemas_of
+from gateway.api.completions.body import CompletionBody
+from gateway.api.completions.routes import completion_routes
 from gateway.api.messages.body import MessagesBody
 from gateway.api.messages.routes import message_routes
 from gateway.api.models import model_routes
 from gateway.api.responses.body import ResponsesBody
 from gateway.api.responses.routes import response_routes
+from gateway.api.tokens import DetokenizeBody, TokenizeBody, token_routes
 from gateway.errors import RequestError
 from gateway.pipeline import Pipeline
+from gateway.prompt.plain_text import PlainText
 from gateway.settings import Settings
 from gateway.store.responses import StoredResponses
 
@@ -27,6 +31,9 @@ def add_api_routes(app: FastAPI, pipeline: Pipeline, settings: Settings) -> dict
     app.include_router(chat_routes(pipeline, names))
     app.include_router(response_routes(pipeline, names, StoredResponses(settings.store)))
     app.include_router(message_routes(pipeline, names))
+    text = PlainText(pipeline.planner.prompts, pipeline.model.context_length)
+    app.include_router(completion_routes(pipeline, names, text))
+    app.include_router(token_routes(pipeline, names, text))
     app.include_router(model_routes(names, pipeline.model.context_length))
 
     @app.exception_handler(RequestError)
@@ -52,4 +59,6 @@ def add_api_routes(app: FastAPI, pipeline: Pipeline, settings: Settings) -> dict
         response.headers.update(error.headers or {})
         return response
 
-    return schemas_of(ChatBody, ResponsesBody, MessagesBody)
+    return schemas_of(
+        ChatBody, ResponsesBody, MessagesBody, CompletionBody, TokenizeBody, DetokenizeBody
+    )

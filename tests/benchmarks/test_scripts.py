@@ -24,6 +24,7 @@ SCRIPTS = {
     "begging": ([*LIGHT, "--only", "maximum"], "maximum: asked for 9"),
     "commands": (["DATA/commands.jsonl"], "1 accepted of 1"),
     "drafting": (["DATA/talks.jsonl", "--clients", "2"], "modelled GPU, 2 clients"),
+    "completions": (["--rounds", "2"], "16 tokens: callgate takes"),
     "failover": (["--seconds", "2"], "/ready with one server left: 200"),
     "front_end": (["--rounds", "1"], "a streamed token of arguments"),
     "fuzz_api": (["--examples", "1"], "Test cases:"),
@@ -45,7 +46,7 @@ SCRIPTS = {
         "| named | 1 | vllm serve",
     ),
 }
-ON_A_MODEL = {"begging", "failover", "hostile", "meaning", "quality", "versus_vllm"}
+ON_A_MODEL = {"completions", "begging", "failover", "hostile", "meaning", "quality", "versus_vllm"}
 SHARED_MODULES = {"conversations", "scripted_server", "side_by_side", "traces"}
 
 

@@ -1,0 +1,1 @@
+"""OpenAI's legacy Completions: text in and text out, with no template, tools or reader."""
