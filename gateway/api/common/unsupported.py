@@ -44,6 +44,7 @@ _NEUTRAL_VALUES: dict[str, object] = {
     "return_token_ids": False,
     "return_token_offsets": False,
     "return_tokens_as_token_ids": False,
+    "return_weight_versions": False,
     "skip_special_tokens": True,
     "structured_outputs": None,
     "truncate_prompt_tokens": None,
