@@ -4,7 +4,8 @@
 
 The model reads a picture, then several long files a turn, and finishes only once it is shown a
 summary. Claude Code is not told the context's length, and learns of it from the refusal. Codex has
-to be told, and here overflows it in the very request for a summary.
+to be told, and here overflows it in the very request for a summary. Each then reads the picture on
+a model that takes images.
 """
 
 import argparse
@@ -14,9 +15,10 @@ import subprocess
 import sys
 import tempfile
 from base64 import b64decode
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from random import Random
 
@@ -31,14 +33,20 @@ from gateway.server.run import load_pipeline
 from gateway.settings import Settings
 from parsers.markers import shared_length
 from tests.gateway.histories import PICTURE
+from tests.pictures import file_of
 from tests.scripted_engine import Job, ScriptedEngine
 from tests.serving import in_thread
-from tests.support import GRANITE, hermes, metric
+from tests.support import GRANITE, SMOL_VLM, hermes, metric
 
 CONTEXT = 32_768
 FILES, FILES_A_TURN = 20, 3
 SUMMARY, FINISHED = "The tide tables were read.", "All done."
 TOKENIZER = AutoTokenizer.from_pretrained(GRANITE)
+
+
+def reading(picture: Path, is_claude: bool) -> str:
+    name, key = ("Read", "file_path") if is_claude else ("view_image", "path")
+    return hermes(name, {key: str(picture)})
 
 
 @dataclass
@@ -65,11 +73,7 @@ class Model:
         if "Say hello" in prompt:
             return "hello", "Hello."
         if left_out("image") not in prompt:
-            picture = str(self.folder / "chart.png")
-            call = (
-                ("Read", {"file_path": picture}) if is_claude else ("view_image", {"path": picture})
-            )
-            return "picture", hermes(*call)
+            return "picture", reading(self.folder / "chart.png", is_claude)
         first = FILES_A_TURN * self.steps.count("files")
         tables = [self.folder / f"{(first + n) % FILES}.txt" for n in range(FILES_A_TURN)]
         calls = (
@@ -94,6 +98,28 @@ def workplace() -> Iterator[tuple[Model, str]]:
         app = create_app(load_pipeline(settings, engine), settings)
         with in_thread(uvicorn.Config(app, log_level="warning")) as port:
             yield model, f"http://127.0.0.1:{port}"
+
+
+def shows_picture(agent: Callable[[str, Path, str], str]) -> bool:
+    """Whether a model that sees gets the picture that it has asked the agent for."""
+    tokenizer, sizes = AutoTokenizer.from_pretrained(SMOL_VLM), []
+
+    def script(job: Job) -> list[int]:
+        sizes.extend(picture.decode().size for picture in job.sampling.images)
+        is_claude = '"name": "Read"' in tokenizer.decode(job.prompt)
+        return list(tokenizer.encode(FINISHED if sizes else reading(picture, is_claude)))
+
+    info, settings = ModelInfo(CONTEXT, max_images=9), Settings(("local",), Policy(), format_name="hermes")
+    engine = ScriptedEngine(TokenizerSource(SMOL_VLM), info, tokenizer.eos_token_id, script)
+    app = create_app(load_pipeline(settings, engine), settings)
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name,
+        in_thread(uvicorn.Config(app, log_level="warning")) as port,
+    ):
+        (picture := Path(name, "chart.png")).write_bytes(file_of("red", (320, 200)))
+        agent(f"http://127.0.0.1:{port}", Path(name), "Read the chart.")
+    print(f"On a model that sees, the engine got images of the sizes {sizes}.")
+    return (320, 200) in sizes
 
 
 def run(command: list[str], folder: Path, **variables: str) -> str:
@@ -157,10 +183,12 @@ def main() -> None:
             claude(args.claude, url, model.folder, "Say hello.")
             first, second = model.prompts[0], model.prompts[-1]
             print(f"Two conversations share {shared_length(first, second)} of {len(first)} tokens.")
+        passed.append(shows_picture(partial(claude, args.claude)))
     if args.codex:
         with workplace() as (model, url):
             output = codex(args.codex, url, model.folder, "Read the chart and the tables.")
             passed.append(report("Codex", model, url, output))
+        passed.append(shows_picture(partial(codex, args.codex)))
     sys.exit(0 if passed and all(passed) else "The check failed.")
 
 

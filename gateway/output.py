@@ -31,6 +31,7 @@ class Step:
     stop_string: str | None = None
     # Of the prompt, as far as the engine has told.
     cached_tokens: int = 0
+    image_tokens: int = 0
     # As the engine gave them, and any that were put in the model's mouth.
     tokens: Sequence[int] = ()
     kv_transfer_params: dict[str, Any] | None = None

@@ -6,14 +6,16 @@ import json
 import time
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from gateway.engines.protocol import Engine, ModelInfo
 from gateway.generation.choice import Choice
 from gateway.generation.completion import Completion
+from gateway.images.sources import Sources
 from gateway.metrics import Metrics
 from gateway.output import Step, Usage
+from gateway.planning.images import with_images
 from gateway.planning.lanes import in_thread
 from gateway.planning.planner import Planner, Turn
 from gateway.request import Request
@@ -40,10 +42,12 @@ class Pipeline:
     planner: Planner
     metrics: Metrics
     logs_outputs: bool = False
+    image_sources: Sources = field(default_factory=Sources)
 
     async def start(self, request: Request, api_key: str) -> Run:
         """Raises `RequestError` for whatever is wrong with the request itself."""
-        started, request = time.perf_counter(), _salted(request, api_key)
+        started = time.perf_counter()
+        request = await self._with_images(_salted(request, api_key))
         # In a thread, so that a long history does not hold up other clients' streams.
         turn = await in_thread(partial(self.planner.prepare, request, self.model))
         return Run(self._steps(turn, started), turn.ignored, turn.prompt)
@@ -65,8 +69,20 @@ class Pipeline:
 
         return self._measured(request, [s.steps(self.engine) for s in sequences], started, account)
 
-    async def count_tokens(self, request: Request) -> int:
-        return await in_thread(partial(self.planner.count_tokens, request, self.model))
+    async def count_tokens(self, request: Request, api_key: str) -> int:
+        request = await self._with_images(_salted(request, api_key))
+        if not request.images:
+            return await in_thread(partial(self.planner.count_tokens, request, self.model))
+        # Only the engine knows what an image becomes.
+        turn = await in_thread(partial(self.planner.prepare, request, self.model))
+        sampling = replace(turn.sampling, max_tokens=1)
+        deltas = [delta async for delta in self.engine.generate(turn.prompt, None, sampling)]
+        return len(turn.prompt) + deltas[0].image_tokens
+
+    async def _with_images(self, request: Request) -> Request:
+        if not (self.model.max_images and self.planner.prompts.adapter.habits.shows_images):
+            return request
+        return await with_images(request, self.image_sources, self.model.max_images)
 
     def _steps(self, turn: Turn, started: float) -> Steps:
         request = turn.request
@@ -116,9 +132,10 @@ def _salted(request: Request, api_key: str) -> Request:
 def _usage(turn: Turn, choices: list[Choice]) -> Usage:
     """Each token counts once, since clients judge by the sum how full the context is."""
     attempts = [attempt for choice in choices for attempt in choice.attempts]
+    prompt_tokens = len(turn.prompt) + max((a.image_tokens for a in attempts), default=0)
     return Usage(
-        len(turn.prompt) + sum(choice.told_tokens for choice in choices),
-        min(attempts[0].cached_tokens, len(turn.prompt)) if attempts else 0,
+        prompt_tokens + sum(choice.told_tokens for choice in choices),
+        min(attempts[0].cached_tokens, prompt_tokens) if attempts else 0,
         sum(attempt.tokens for attempt in attempts),
         sum(attempt.reasoning_tokens for attempt in attempts),
     )

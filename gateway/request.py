@@ -1,9 +1,11 @@
 """The one request type, into which each API translates its body."""
 
+import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from gateway.images.picture import Picture
 from parsers.shapes import CUSTOM_KEY
 
 Api = Literal["chat_completions", "responses", "messages", "completions"]
@@ -57,6 +59,9 @@ class StandIn:
 
     type: str
     field: str
+    # Where an image is, and why it could not be used.
+    url: str = dataclasses.field(default="", repr=False, compare=False)
+    problem: str = ""
 
 
 # A long history has thousands of these two, and freezing would double what they cost.
@@ -113,6 +118,8 @@ class Request:
     # Whether the oldest messages are dropped from a prompt that is too long.
     truncates: bool = False
     keeps_special_tokens: bool = False
+    # Those that the messages have marks for.
+    images: tuple[Picture, ...] = ()
     # What the client is to be told that it does not get.
     ignored: tuple[str, ...] = ()
 

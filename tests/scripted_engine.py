@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from gateway.engines.protocol import Delta, Engine, Logprobs, ModelInfo, Sampling, TokenizerSource
 
+TOKENS_AN_IMAGE = 100
 _LONGEST_OPENING = 64
 
 
@@ -40,7 +41,7 @@ class ScriptedEngine(Engine):
             for count in range(1, sampling.max_tokens + 1):
                 await asyncio.sleep(self.seconds_per_token)
                 token = next(tokens, self.stop_token)
-                delta = Delta([token])
+                delta = Delta([token], image_tokens=TOKENS_AN_IMAGE * len(sampling.images))
                 if sampling.logprobs is not None:
                     delta.logprobs = [Logprobs(0.0, [(token, 0.0)][: sampling.logprobs])]
                 if token == self.stop_token and not sampling.ignore_eos:

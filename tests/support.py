@@ -19,6 +19,7 @@ from parsers.formats import HERMES
 
 GRANITE = "ibm-granite/granite-4.0-350m"
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+SMOL_VLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 INVOCATIONS = "vllm:tool_call_parser_invocations_total"
 
 WEATHER_SCHEMA = {

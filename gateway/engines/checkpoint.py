@@ -23,6 +23,10 @@ class _Generation(BaseModel):
     max_new_tokens: int | None = Field(default=None, ge=1)
 
 
+class _MediaLimits(BaseModel):
+    image: int = Field(default=999, ge=0)
+
+
 def argument_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser()
     parser.add_argument("--max-model-len", type=at_least(1))
@@ -30,6 +34,8 @@ def argument_parser() -> argparse.ArgumentParser:
     parser.add_argument("--tokenizer-mode", default=TokenizerSource.mode)
     parser.add_argument("--trust-remote-code", action="store_true")
     parser.add_argument("--override-generation-config", type=_overrides, default={}, metavar="JSON")
+    limits = _MediaLimits.model_validate_json
+    parser.add_argument("--limit-mm-per-prompt", type=limits, default="{}", metavar="JSON")
     return parser
 
 
@@ -38,7 +44,10 @@ def tokenizer_source(args: argparse.Namespace) -> TokenizerSource:
 
 
 def model_info(
-    args: argparse.Namespace, generation_config: Mapping[str, Any], context_length: int
+    args: argparse.Namespace,
+    generation_config: Mapping[str, Any],
+    context_length: int,
+    takes_images: bool,
 ) -> ModelInfo:
     settings = {**generation_config, **args.override_generation_config}
     defaults = {
@@ -48,7 +57,8 @@ def model_info(
     }
     # The operator's max_new_tokens is a limit, the checkpoint's only a default.
     limit = args.override_generation_config.get("max_new_tokens")
-    return ModelInfo(context_length, defaults, limit)
+    max_images = args.limit_mm_per_prompt.image if takes_images else 0
+    return ModelInfo(context_length, defaults, limit, max_images=max_images)
 
 
 def _overrides(text: str) -> dict[str, Any]:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol
 
 from gateway.drafting.brief import BRIEF_KEY, Brief, write_brief
-from gateway.errors import RequestError
+from gateway.errors import ContextOverflow, RequestError
+from gateway.images.picture import Picture
 
 
 @dataclass(frozen=True)
@@ -37,12 +38,20 @@ class Sampling:
     model: str = ""
     # For an engine that drafts.
     brief: Brief | None = None
+    # One for each of the prompt's placeholders, which the engine expands.
+    images: tuple[Picture, ...] = ()
 
     def vllm_fields(self) -> dict[str, Any]:
         """Those that vLLM has under the same names, in Python and over HTTP."""
-        apart = ("priority", "kv_transfer_params", "cache_salt", "model", "brief")
+        apart = ("priority", "kv_transfer_params", "cache_salt", "model", "brief", "images")
         fields = {name: value for name, value in vars(self).items() if name not in apart}
         return fields | {"min_tokens": min(self.min_tokens, self.max_tokens)}
+
+    def within(self, context_length: int, prompt_tokens: int) -> "Sampling":
+        """For a prompt whose length has become known only with its images."""
+        if prompt_tokens >= context_length:
+            raise ContextOverflow(prompt_tokens, context_length)
+        return replace(self, max_tokens=min(self.max_tokens, context_length - prompt_tokens))
 
     def refuse_kv_transfer(self) -> None:
         if self.kv_transfer_params:
@@ -81,6 +90,8 @@ class Delta:
     logprobs: Sequence[Logprobs] = ()
     cached_tokens: int = 0
     kv_transfer_params: dict[str, Any] | None = None
+    # How many tokens longer its images have made the prompt.
+    image_tokens: int = 0
 
 
 @dataclass(frozen=True)
@@ -101,6 +112,7 @@ class ModelInfo:
     # The names of the LoRA adapters that `Sampling.model` can pick.
     adapters: tuple[str, ...] = ()
     drafts: bool = False
+    max_images: int = 0
 
 
 def finish_reason(reason: str | None) -> Literal["stop", "length"] | None:

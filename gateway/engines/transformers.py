@@ -14,6 +14,7 @@ from xgrammar.contrib.hf import LogitsProcessor as GrammarMask
 
 from gateway.engines import checkpoint
 from gateway.engines.protocol import Delta, Engine, Logprobs, ModelInfo, Sampling
+from gateway.engines.transformers_images import pictured_inputs
 
 _GRAMMAR_CACHE_BYTES = 256 * 2**20
 # Below this, dividing by the temperature overflows. vLLM draws the line at the same place.
@@ -37,9 +38,14 @@ class TransformersEngine(Engine):
     def start(self) -> ModelInfo:
         args = self._args
         options = {"revision": args.revision, "trust_remote_code": args.trust_remote_code}
-        self._model: Any = transformers.AutoModelForCausalLM.from_pretrained(
-            args.model, dtype=args.dtype or "auto", **options
-        )
+        kind = type(transformers.AutoConfig.from_pretrained(args.model, **options))
+        takes_images = kind in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
+        loader: Any = transformers.AutoModelForCausalLM
+        if takes_images:
+            loader = transformers.AutoModelForImageTextToText
+        self._model: Any = loader.from_pretrained(args.model, dtype=args.dtype or "auto", **options)
+        if takes_images := takes_images and args.limit_mm_per_prompt.image > 0:
+            self._processor = transformers.AutoProcessor.from_pretrained(args.model, **options)
         self._model.to(torch.accelerator.current_accelerator(check_available=True) or "cpu")
         tokenizer = transformers.AutoTokenizer.from_pretrained(args.model, **options)
         config = self._model.config.get_text_config()
@@ -56,8 +62,8 @@ class TransformersEngine(Engine):
         self._compiler = xgrammar.GrammarCompiler(
             vocabulary, cache_limit_bytes=_GRAMMAR_CACHE_BYTES
         )
-        context_length = args.max_model_len or config.max_position_embeddings
-        return checkpoint.model_info(args, generation, context_length)
+        self._context_length = args.max_model_len or config.max_position_embeddings
+        return checkpoint.model_info(args, generation, self._context_length, takes_images)
 
     async def generate(
         self, prompt: list[int], tag: str | None, sampling: Sampling
@@ -91,7 +97,13 @@ class TransformersEngine(Engine):
         sampling: Sampling,
         report: Callable[[Delta], bool],
     ) -> None:
-        steps = _Steps(len(prompt), sampling, self._stop_tokens, report)
+        ids = torch.tensor([prompt])
+        inputs = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
+        if sampling.images:
+            inputs = pictured_inputs(self._processor, prompt, sampling.images)
+        length = inputs["input_ids"].shape[1]
+        sampling = sampling.within(self._context_length, length)
+        steps = _Steps(length, length - len(prompt), sampling, self._stop_tokens, report)
         processors: list[Any] = [steps.adjust]
         if tag:
             processors.append(GrammarMask(self._compiler.compile_structural_tag(tag)))
@@ -106,10 +118,8 @@ class TransformersEngine(Engine):
             "top_k": max(sampling.top_k, 0),
             "min_p": sampling.min_p,
         }
-        ids = torch.tensor([prompt], device=self._model.device)
         self._model.generate(
-            ids,
-            attention_mask=torch.ones_like(ids),
+            **transformers.BatchFeature(inputs).to(self._model.device, self._model.dtype),
             max_new_tokens=sampling.max_tokens,
             logits_processor=transformers.LogitsProcessorList(processors),
             stopping_criteria=transformers.StoppingCriteriaList([steps.should_stop]),
@@ -123,11 +133,13 @@ class _Steps:
     def __init__(
         self,
         start: int,
+        image_tokens: int,
         sampling: Sampling,
         stop_tokens: list[int],
         report: Callable[[Delta], bool],
     ) -> None:
         self._start = start
+        self._image_tokens = image_tokens
         self._sampling = sampling
         self._stop_tokens = [] if sampling.ignore_eos else [*stop_tokens]
         self._stop_tokens += sampling.stop_token_ids or ()
@@ -149,7 +161,7 @@ class _Steps:
 
     def should_stop(self, ids: Any, scores: Any) -> bool:
         token = int(ids[0, -1])
-        delta = Delta([token])
+        delta = Delta([token], image_tokens=self._image_tokens)
         if token in self._stop_tokens:
             delta.finish = "stop"
         elif ids.shape[1] - self._start == self._sampling.max_tokens:

@@ -26,6 +26,7 @@ class Attempt:
         self.gate = Gate(contract, earlier)
         self.tokens = 0
         self.cached_tokens = 0
+        self.image_tokens = 0
         self.reasoning_tokens = 0
         # Those that have been read, which leaves out the ends of turns.
         self.output: list[int] = []
@@ -61,7 +62,8 @@ class Attempt:
     async def _advance(self, delta: Delta) -> Step:
         if not self._resumed:
             self.cached_tokens = max(self.cached_tokens, delta.cached_tokens)
-        step = Step(self._index, [], [], cached_tokens=self.cached_tokens)
+        self.image_tokens = self.image_tokens or delta.image_tokens
+        step = Step(self._index, [], [], None, None, self.cached_tokens, self.image_tokens)
         last = len(delta.tokens) - 1
         for position, token in enumerate(delta.tokens):
             if position == last and delta.finish == "stop":

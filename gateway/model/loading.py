@@ -30,6 +30,7 @@ def load_front_end(settings: Settings, source: TokenizerSource) -> tuple[Dialect
         tokenizer = mistral_tokenizer(template.reference)
     else:
         markup = " ".join((probe.markup(), dialect.format.markup, *dialect.thinking.markers))
+        markup += template.image_placeholder("user")
         tokenizer = hugging_face_tokenizer(template.reference, markup)
     habits = probe.habits(None if dialect.foreign else dialect.format)
     adapter = Adapter(habits, dialect.format, dialect.thinking)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from gateway.engines.protocol import ModelInfo, Sampling
 from gateway.errors import RequestError
+from gateway.images.picture import Picture
 from gateway.model.dialect import Dialect
 from gateway.planning.brief import brief_for
 from gateway.planning.contract import Contract, build_contract
@@ -13,6 +14,8 @@ from gateway.planning.truncation import truncated
 from gateway.policy import Policy, plan_turn
 from gateway.prompt.attachments import refuse_new_attachment
 from gateway.prompt.builder import PromptBuilder
+from gateway.prompt.history import template_messages
+from gateway.prompt.image_marks import marked_in
 from gateway.request import Request
 
 
@@ -101,7 +104,7 @@ class Planner:
             if (token := max(values.get(field, ()), default=0)) >= self.prompts.tokenizer.size:
                 message = f"{field} names token {token}, which is not in the vocabulary."
                 raise RequestError(message, param=field)
-        return Sampling(**values, model=request.model)
+        return Sampling(**values, model=request.model, images=_images_in_order(request))
 
     def _opening(self, request: Request, contract: Contract, sampling: Sampling) -> Continuation:
         # Tokens that are not generated have no log probabilities, and no blocks on another engine.
@@ -111,3 +114,9 @@ class Planner:
             if len(opening.tokens) < sampling.max_tokens:
                 return opening
         return Continuation([], contract.tag)
+
+
+def _images_in_order(request: Request) -> tuple[Picture, ...]:
+    """As the prompt has them: results stand in the order of their calls."""
+    marked = marked_in(template_messages(request.messages)) if request.images else []
+    return tuple(request.images[index] for index in marked)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
+from gateway.prompt.image_marks import with_images_after_results
 from gateway.prompt.probe import CallStyle, Habits
 from gateway.prompt.wording import ACKNOWLEDGEMENT, GO_ON, write_note, write_remark, write_result
 from parsers.description import Format, Thinking
@@ -34,6 +35,8 @@ class Adapter:
             messages = _with_one_call_a_turn(messages)
         if not habits.shows_results:
             messages = _with_results_as_text(messages)
+        elif habits.shows_images and not habits.shows_images_in_results:
+            messages = with_images_after_results(messages)
         if not habits.takes_repeated_roles:
             messages = _alternating(messages)
         if style := habits.call_style:

@@ -1,4 +1,4 @@
-"""What becomes of an image, a sound or a file, none of which is passed on to the model.
+"""What becomes of a sound, a file, or an image that is not passed on to the model.
 
 A client sends its history again on every turn, so refusing one there would end the conversation
 for good. It becomes a note. Only one that the user has just attached is refused.
@@ -30,9 +30,10 @@ def refuse_new_attachment(messages: Sequence[Message]) -> None:
         return
     for part in newest.stand_ins:
         if kind := ATTACHMENTS.get(part.type):
+            fault = part.problem or f"is of type {part.type!r}, which this model does not take"
             raise RequestError(
-                f"{_LEADS.get(kind, f'Could not process {kind}')}: {part.field} is of type "
-                f"{part.type!r}, but only text is supported. Send the message without it.",
+                f"{_LEADS.get(kind, f'Could not process {kind}')}: {part.field} {fault}. "
+                "Send the message without it.",
                 param=part.field,
                 code="unsupported_content",
             )

@@ -74,6 +74,8 @@ class Habits:
     # None if the template leaves past calls out or damages them.
     call_style: CallStyle | None
     shows_results: bool
+    shows_images: bool
+    shows_images_in_results: bool
     takes_parallel_calls: bool
     takes_text_beside_calls: bool
     # The field from which it replays reasoning, if any.
@@ -157,6 +159,8 @@ class Probe:
             lists_tools=lists_tools,
             call_style=style,
             shows_results=shows_results,
+            shows_images=bool(self._template.image_placeholder("user")),
+            shows_images_in_results=bool(self._template.image_placeholder("tool")),
             takes_parallel_calls=parallel.count("sample_value") > 1,
             takes_text_beside_calls=not style
             or ("sample_remark" in before_result and "sample_value" in before_result),

@@ -12,6 +12,7 @@ from transformers import PreTrainedTokenizerBase
 
 from gateway.errors import RequestError, StartupError
 from gateway.prompt.fast_jinja import compile_template
+from gateway.prompt.image_marks import has_mark, mark_of, parts_of
 from parsers.json_spelling import Json
 
 # Names that would steer the rendering itself, or bring a template of the client's own.
@@ -60,8 +61,8 @@ class ChatTemplate:
             raise RequestError(message, param="chat_template_kwargs")
         if more := self._in_every_answer:
             messages = [more | m if m["role"] == "assistant" else m for m in messages]
-        if roles := self._roles_in_parts:
-            messages = [_in_parts(m) if m["role"] in roles else m for m in messages]
+        roles = self._roles_in_parts
+        messages = [_in_parts(m) if m["role"] in roles or has_mark(m) else m for m in messages]
         try:
             return self._apply(messages, tools or self._no_tools, kwargs)
         # A template is a program, and raises whatever it likes at input that it does not expect.
@@ -107,8 +108,17 @@ class ChatTemplate:
                 if not self._shows(role):
                     self._roles_in_parts ^= {role}
 
+    def image_placeholder(self, role: str) -> str:
+        """The tokens that it writes for an image in such a message, if it shows one."""
+        plain, pictured = (self._sample(role, _END + more) for more in ("", mark_of(0)))
+        added = self.reference.get_added_vocab() if _is_read(pictured) else ()
+        return " ".join(token for token in added if pictured.count(token) > plain.count(token))
+
     def _shows(self, role: str) -> bool:
-        said, asked = {"role": role, "content": _END}, {"role": "user", "content": "Hello."}
+        return _is_read(self._sample(role, _END))
+
+    def _sample(self, role: str, content: str) -> str:
+        said, asked = {"role": role, "content": content}, {"role": "user", "content": "Hello."}
         call = {"id": "sample000", "type": "function", "function": {"name": "f", "arguments": {}}}
         conversations: dict[str, list[Json]] = {
             "user": [said],
@@ -121,11 +131,9 @@ class ChatTemplate:
             ],
         }
         try:
-            text = self.text_of(self.render(conversations[role], [], {}))
+            return self.text_of(self.render(conversations[role], [], {}))
         except RequestError:
-            return False
-        # A template that prints the list as it is has not read it.
-        return _END in text and f"'text': '{_END}" not in text
+            return ""
 
     def _apply(
         self, messages: list[Json], tools: list[Json] | None, kwargs: Mapping[str, Any]
@@ -145,9 +153,14 @@ class ChatTemplate:
         return text
 
 
+def _is_read(text: str) -> bool:
+    # A template that prints a list of parts as it is has not read it.
+    return _END in text and f"'text': '{_END}" not in text and f'"text": "{_END}' not in text
+
+
 def _in_parts(message: Json) -> Json:
     text = message["content"]
-    return message if text is None else message | {"content": [{"type": "text", "text": text}]}
+    return message if text is None else message | {"content": parts_of(text)}
 
 
 def _resolve(choice: str, reference: Any) -> str:

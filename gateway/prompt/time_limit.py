@@ -5,6 +5,7 @@ raises an exception in the thread that runs it, which costs nothing to work that
 """
 
 import ctypes
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -45,7 +46,9 @@ def within(seconds: float, work: Callable[[], T]) -> T:
 def _watched(seconds: float, work: Callable[[], T]) -> T:
     _start_watcher()
     thread = threading.get_ident()
-    clock = time.pthread_getcpuclockid(thread)
+    # macOS has no clock for another thread.
+    is_linux = sys.platform == "linux"
+    clock = time.pthread_getcpuclockid(thread) if is_linux else time.CLOCK_PROCESS_CPUTIME_ID
     try:
         with _lock:
             _deadlines[thread] = clock, time.clock_gettime(clock) + seconds

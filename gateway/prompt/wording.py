@@ -13,6 +13,7 @@ NO_RESULT = "No result was given."
 ACKNOWLEDGEMENT = "OK."
 # For templates that refuse a conversation which ends with an answer.
 GO_ON = "Go on."
+IMAGE_FOLLOWS = "[the image follows]"
 CALL_ACCEPTED = "The call was accepted. Its result will come later."
 
 

@@ -197,4 +197,4 @@ def load_pipeline(settings: Settings, engine: Engine) -> Pipeline:
     model = engine.start()
     # Or each full collection would walk all that the libraries have loaded, and stall every stream.
     gc.freeze()
-    return Pipeline(engine, model, planner, metrics, settings.log_outputs)
+    return Pipeline(engine, model, planner, metrics, settings.log_outputs, settings.image_sources)

@@ -6,8 +6,10 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, get_args
 
+from gateway.images.sources import Sources
 from gateway.policy import Level, Policy
 from gateway.settings.http import HttpSettings, add_http_arguments, read_http_settings
 from gateway.settings.store import StoreSettings, add_store_arguments, read_store_settings
@@ -28,6 +30,7 @@ class Settings:
     parser_plugin: str | None = None
     reasoning_plugin: str | None = None
     log_outputs: bool = False
+    image_sources: Sources = field(default_factory=Sources)
     # None stores nothing.
     store: StoreSettings | None = None
     http: HttpSettings = field(default_factory=HttpSettings)
@@ -117,6 +120,8 @@ def add_serve_arguments(parser: argparse.ArgumentParser) -> None:
         default=False,
         help="log all that the model writes, in lines that `callgate parse` reads",
     )
+    flag("--allowed-media-domains", nargs="+", metavar="HOST", help="that images are fetched from")
+    flag("--allowed-local-media-path", default="", metavar="FOLDER", help="for file: images")
     add_store_arguments(parser)
     add_http_arguments(parser)
 
@@ -142,6 +147,10 @@ def read_settings(args: argparse.Namespace) -> Settings:
         host=args.host,
         port=args.port,
         log_outputs=args.enable_log_outputs,
+        image_sources=Sources(
+            tuple(domain.lower() for domain in args.allowed_media_domains or ()),
+            Path(folder) if (folder := args.allowed_local_media_path) else None,
+        ),
         store=read_store_settings(args),
         http=read_http_settings(args),
     )

@@ -57,7 +57,7 @@ class Parts:
             self.texts += [line for line in about if line and isinstance(line, str)]
             self.add(content, field)
         else:
-            self.stand_ins.append(StandIn(type, field))
+            self.stand_ins.append(StandIn(type, field, _image_url(part)))
             self.texts.append(_stand_in(type, part))
         return None
 
@@ -111,6 +111,17 @@ def _content_of(part: Json) -> Any:
                 with suppress(ValueError):
                     return b64decode(url[head.end() :]).decode(errors="replace")
     return None
+
+
+def _image_url(part: Json) -> str:
+    match part:
+        case {"image_url": {"url": str(url)}} | {"image_url": str(url)}:
+            return url
+        case {"type": "image", "source": {"url": str(url)}}:
+            return url
+        case {"type": "image", "source": {"data": str(data)}}:
+            return f"data:;base64,{data}"
+    return ""
 
 
 def _stand_in(type: str, part: Json) -> str:

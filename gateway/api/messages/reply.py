@@ -29,13 +29,14 @@ class MessageReply:
         self._has_started = False
 
     def keep_alive(self) -> bytes:
-        return b"".join(map(named_event, [*self._start(cached_tokens=0), {"type": "ping"}]))
+        return b"".join(map(named_event, [*self._start(), {"type": "ping"}]))
 
-    def _start(self, cached_tokens: int) -> list[Json]:
+    def _start(self, cached_tokens: int = 0, image_tokens: int = 0) -> list[Json]:
         if self._has_started:
             return []
         self._has_started = True
-        usage = _usage(Usage(self._prompt_tokens, min(cached_tokens, self._prompt_tokens), 0))
+        prompt_tokens = self._prompt_tokens + image_tokens
+        usage = _usage(Usage(prompt_tokens, min(cached_tokens, prompt_tokens), 0))
         message: Json = {**self._head, "content": [], "stop_reason": None, "stop_sequence": None}
         return [{"type": "message_start", "message": {**message, "usage": usage}}]
 
@@ -56,7 +57,8 @@ class MessageReply:
     async def streamed(self, steps: Steps) -> AsyncGenerator[bytes, None]:
         stop: Json = {}
         async for step in steps:
-            events = self._start(step.cached_tokens)
+            image_tokens = 0 if isinstance(step, Usage) else step.image_tokens
+            events = self._start(step.cached_tokens, image_tokens)
             if isinstance(step, Usage):
                 events.append({"type": "message_delta", "delta": stop, "usage": _usage(step)})
                 events.append({"type": "message_stop"})

@@ -41,7 +41,7 @@ def message_routes(pipeline: Pipeline, model_names: Sequence[str]) -> APIRouter:
     @router.post("/v1/messages/count_tokens", openapi_extra=takes(MessagesBody))
     async def count_tokens(http: Request, response: Response) -> Json:
         _, request = await read_body(http, read)
-        count = await pipeline.count_tokens(request)
+        count = await pipeline.count_tokens(request, presented_key(http.headers))
         response.raw_headers += report_ignored(request.ignored)
         return {"input_tokens": count}
 

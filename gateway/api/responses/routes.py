@@ -63,7 +63,7 @@ def response_routes(
     async def count_input_tokens(http: Request, response: Response) -> Json:
         _, translation = await read(http)
         with translation.own_fields():
-            count = await pipeline.count_tokens(translation.request)
+            count = await pipeline.count_tokens(translation.request, presented_key(http.headers))
         response.raw_headers += report_ignored(translation.request.ignored)
         return {"object": "response.input_tokens", "input_tokens": count}
 

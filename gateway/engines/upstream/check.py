@@ -1,5 +1,6 @@
 """Start-up checks of an upstream, whose mistakes would otherwise show only as wrong answers."""
 
+import logging
 from typing import Any
 
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
@@ -8,8 +9,11 @@ from gateway.engines.protocol import Sampling, TokenizerSource
 from gateway.engines.upstream.chunks import Choice
 from gateway.engines.upstream.client import UpstreamClient
 from gateway.errors import RequestError
+from gateway.images.picture import blank_picture
 from grammars.turn import tag_text
 from parsers.json_spelling import Json
+
+logger = logging.getLogger(__name__)
 
 _SAMPLE_TEXT = 'Tides rose 3,141.59 cm in Tromsø;\n\t{"città": [null]}  潮汐 приливы المد 🌊 '
 # Nothing that a model would write of its own accord.
@@ -18,7 +22,8 @@ _FORCED_TEXT = "zq7 kelp-gauge"
 _OPENINGS = ("Hello", "Hello<think>\n")
 
 
-async def check_upstream(client: UpstreamClient, card: Json, source: TokenizerSource) -> None:
+async def check_upstream(client: UpstreamClient, card: Json, source: TokenizerSource) -> bool:
+    """Returns whether it takes images."""
     tokenizer: Any = AutoTokenizer.from_pretrained(
         source.name, revision=source.revision, trust_remote_code=source.trust_remote_code
     )
@@ -46,3 +51,24 @@ async def check_upstream(client: UpstreamClient, card: Json, source: TokenizerSo
                 "It does not hold a grammar from the first token. Start it without "
                 "--reasoning-parser, which callgate takes in its place."
             )
+    return await _takes_images(client, card["id"], tokenizer)
+
+
+async def _takes_images(client: UpstreamClient, model: str, tokenizer: Any) -> bool:
+    messages = [{"role": "user", "content": [{"type": "image"}, {"type": "text", "text": "Hi"}]}]
+    try:
+        prompt = tokenizer.apply_chat_template(messages, return_dict=False)
+        plain = tokenizer.apply_chat_template(
+            [{"role": "user", "content": "Hi"}], return_dict=False
+        )
+    # A template raises whatever it likes at parts that it does not expect.
+    except Exception:
+        return False
+    if not set(tokenizer.get_added_vocab().values()) & set(prompt) - set(plain):
+        return False
+    sampling = Sampling(1, images=(blank_picture(),))
+    try:
+        return bool([chunk async for chunk in client.complete(model, prompt, None, sampling)])
+    except RequestError as error:
+        logger.warning("For images, start the upstream with --enable-scale-out. %s", error)
+        return False

@@ -11,6 +11,12 @@ TokenId = Annotated[int, Field(ge=0, lt=2**31)]
 TokenName = Annotated[str, Field(pattern=r"^token_id:[0-9]{1,9}$")]
 
 
+class _Ranked(BaseModel, strict=True):
+    token_id: TokenId
+    logprob: float
+    top_logprobs: list["_Ranked"] = []
+
+
 class Choice(BaseModel, strict=True):
     token_ids: list[TokenId]
     text: str | None = None
@@ -20,9 +26,18 @@ class Choice(BaseModel, strict=True):
     top_logprobs: list[dict[TokenName, float]] | None = Field(
         default=None, validation_alias=AliasPath("logprobs", "top_logprobs")
     )
+    # The route for images has them in this form.
+    ranked: list[_Ranked] | None = Field(
+        default=None, validation_alias=AliasPath("logprobs", "content")
+    )
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
+        if self.ranked:
+            self.top_logprobs = [
+                {f"token_id:{one.token_id}": one.logprob for one in (place, *place.top_logprobs)}
+                for place in self.ranked
+            ]
         if self.text and not (self.token_ids or self.finish_reason):
             raise ValueError("it has text, but empty token_ids")
         if (tops := self.top_logprobs) is not None and (
@@ -50,6 +65,9 @@ class Chunk(BaseModel, strict=True):
     choices: list[Choice]
     cached_tokens: Annotated[int, Field(ge=0)] | None = Field(
         default=None, validation_alias=AliasPath("usage", "prompt_tokens_details", "cached_tokens")
+    )
+    prompt_tokens: Annotated[int, Field(ge=0)] | None = Field(
+        default=None, validation_alias=AliasPath("usage", "prompt_tokens")
     )
 
     @property

@@ -3,9 +3,10 @@
 import asyncio
 import logging
 import random
+import re
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 from itertools import count
 
 import httpx
@@ -14,8 +15,9 @@ from pydantic import ValidationError
 
 from gateway.engines.protocol import Sampling
 from gateway.engines.tracing import trace_headers
+from gateway.engines.upstream.bodies import request_for
 from gateway.engines.upstream.chunks import Chunk
-from gateway.errors import RequestError, StartupError
+from gateway.errors import ContextOverflow, RequestError, StartupError
 from gateway.logs import sequence_id
 from gateway.sse import event_data
 from parsers.json_spelling import Json
@@ -29,6 +31,9 @@ _FIRST_PAUSE_SECONDS = 0.2
 _LONGEST_PAUSE_SECONDS = 5
 _CONNECT_ONLY = httpx.Timeout(None, connect=_CONNECT_SECONDS)
 _SILENT = "The upstream was silent for too long."
+
+# Only the upstream knows how long a prompt is with its images.
+_TOO_LONG = re.compile(r"prompt \(length (\d+)\).* maximum model length of (\d+)")
 
 _tls_context = cache(httpx.create_ssl_context)
 
@@ -79,26 +84,12 @@ class UpstreamClient:
     ) -> AsyncGenerator[Chunk, None]:
         """The chunks of one completion. Closing this closes the connection, and vLLM aborts."""
         sampling.refuse_kv_transfer()
-        fields = {
-            **sampling.vllm_fields(),
-            "model": model,
-            "prompt": prompt,
-            "priority": sampling.priority or None,
-            "cache_salt": sampling.cache_salt,
-            "structured_outputs": {"structural_tag": tag} if tag else None,
-            "vllm_xargs": extra,
-            "add_special_tokens": False,
-            "return_token_ids": True,
-            "return_tokens_as_token_ids": True,
-            "stream": True,
-            "stream_options": {"include_usage": True},
-        }
-        present = {name: value for name, value in fields.items() if value is not None}
-        body = orjson.dumps(present, option=orjson.OPT_NON_STR_KEYS)
+        build = partial(request_for, model, prompt, tag, sampling, extra)
+        route, body = await asyncio.to_thread(build) if sampling.images else build()
         for attempt in count():
             begun = False
             try:
-                async with aclosing(self._timed(self._attempt(body))) as chunks:
+                async with aclosing(self._timed(self._attempt(route, body))) as chunks:
                     async for chunk in chunks:
                         begun = True
                         yield chunk
@@ -128,14 +119,14 @@ class UpstreamClient:
                 if chunk.tokens:
                     deadline = clock() + self._silence_seconds
 
-    async def _attempt(self, body: bytes) -> AsyncGenerator[Chunk, None]:
+    async def _attempt(self, route: str, body: bytes) -> AsyncGenerator[Chunk, None]:
         headers = {"content-type": "application/json", "x-request-id": sequence_id()}
         headers |= trace_headers.get()
         with _network_failures():
             async with (
                 self._connection() as http,
                 http.stream(
-                    "POST", "/v1/completions", content=body, headers=headers, timeout=_CONNECT_ONLY
+                    "POST", route, content=body, headers=headers, timeout=_CONNECT_ONLY
                 ) as response,
             ):
                 await _check_status(response)
@@ -209,6 +200,8 @@ def _chunk(data: bytes) -> Chunk:
 def _refusal(status: int, message: str) -> RequestError:
     """Only what is wrong with a request is passed on. The rest may name internal hosts."""
     match status:
+        case 400 if lengths := _TOO_LONG.search(message):
+            return ContextOverflow(int(lengths[1]), int(lengths[2]))
         case 400 | 413 | 422:
             return RequestError(message)
         case 401 | 403:

@@ -65,6 +65,8 @@ class UpstreamEngine(Engine):
                     raise RequestError("The upstream went on past max_tokens.", status=502)
                 if chunk.choices:
                     delta = chunk.choices[0].delta(sampling.logprobs or 0)
+                    if sampling.images and chunk.prompt_tokens:
+                        delta.image_tokens = chunk.prompt_tokens - len(prompt)
                     if delta.finish:
                         # The count of cached tokens is still to come.
                         last = delta
@@ -91,9 +93,9 @@ class UpstreamEngine(Engine):
         self._base_name = base["id"]
         if (args.max_model_len or 0) > base["max_model_len"]:
             raise RequestError(f"--max-model-len is beyond its {base['max_model_len']} tokens.")
-        await check_upstream(self._client, base, self.tokenizer_source)
+        takes_images = await check_upstream(self._client, base, self.tokenizer_source)
         context_length = args.max_model_len or base["max_model_len"]
-        info = checkpoint.model_info(args, _generation_config(args), context_length)
+        info = checkpoint.model_info(args, _generation_config(args), context_length, takes_images)
         adapters = tuple(card["id"] for card in cards if card.get("parent"))
         return replace(info, adapters=adapters, drafts=self._drafts)
 

@@ -33,7 +33,7 @@ from gateway.engines.protocol import (
     finish_reason,
 )
 from gateway.engines.tracing import trace_headers
-from gateway.engines.vllm import drafting, heartbeat
+from gateway.engines.vllm import drafting, heartbeat, images
 from gateway.engines.vllm.internals import IS_FRONT_END_KNOWN
 from gateway.engines.vllm.internals.params import TrustedParams
 from gateway.engines.vllm.probe import drafts_change_nothing
@@ -130,7 +130,8 @@ class VllmEngine(Engine):
         )
         limit = defaults.get("max_tokens") if operator_set_it else None
         names = tuple(adapter.lora_name for adapter in self._adapters)
-        return ModelInfo(model.max_model_len, defaults, limit, names, self._drafts)
+        most_images = images.max_images(model)
+        return ModelInfo(model.max_model_len, defaults, limit, names, self._drafts, most_images)
 
     async def finish_start(self) -> None:
         await self._mend()
@@ -167,8 +168,14 @@ class VllmEngine(Engine):
     ) -> AsyncGenerator[Delta, None]:
         try:
             adapter = next((a for a in self._adapters if a.lora_name == sampling.model), None)
+            given = tokens_input(prompt, cache_salt=sampling.cache_salt)
+            if sampling.images:
+                given = await images.pictured_input(self._llm, prompt, sampling)
+                context_length = self._llm.model_config.max_model_len
+                sampling = sampling.within(context_length, len(given["prompt_token_ids"]))
+            image_tokens = len(given["prompt_token_ids"]) - len(prompt)
             outputs = self._llm.generate(
-                tokens_input(prompt, cache_salt=sampling.cache_salt),
+                given,
                 _params(sampling, tag, extra),
                 sequence_id(),
                 lora_request=adapter,
@@ -179,7 +186,7 @@ class VllmEngine(Engine):
             )
             async with aclosing(outputs):
                 async for output in outputs:
-                    yield _delta(output, sampling.logprobs or 0)
+                    yield _delta(output, sampling.logprobs or 0, image_tokens)
         except VLLMClientError as error:
             raise RequestError(str(error), param=getattr(error, "parameter", None)) from error
         except GracefulHTTPError as error:
@@ -251,11 +258,11 @@ def _params(sampling: Sampling, tag: str | None, extra: dict[str, Any] | None) -
     )
 
 
-def _delta(output: RequestOutput, top_count: int) -> Delta:
+def _delta(output: RequestOutput, top_count: int, image_tokens: int) -> Delta:
     sequence = output.outputs[0]
     finish = finish_reason(sequence.finish_reason)
     delta = Delta(sequence.token_ids, finish, (), output.num_cached_tokens or 0)
-    delta.kv_transfer_params = output.kv_transfer_params
+    delta.kv_transfer_params, delta.image_tokens = output.kv_transfer_params, image_tokens
     if sequence.logprobs:
         delta.logprobs = [
             Logprobs.among({id: c.logprob for id, c in candidates.items()}, token, top_count)
