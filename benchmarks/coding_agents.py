@@ -109,7 +109,10 @@ def shows_picture(agent: Callable[[str, Path, str], str]) -> bool:
         is_claude = '"name": "Read"' in tokenizer.decode(job.prompt)
         return list(tokenizer.encode(FINISHED if sizes else reading(picture, is_claude)))
 
-    info, settings = ModelInfo(CONTEXT, max_images=9), Settings(("local",), Policy(), format_name="hermes")
+    info, settings = (
+        ModelInfo(CONTEXT, max_images=9),
+        Settings(("local",), Policy(), format_name="hermes"),
+    )
     engine = ScriptedEngine(TokenizerSource(SMOL_VLM), info, tokenizer.eos_token_id, script)
     app = create_app(load_pipeline(settings, engine), settings)
     with (
