@@ -1,6 +1,7 @@
 """`callgate explain`: what the server would make of a request, without loading weights."""
 
 import argparse
+import asyncio
 import sys
 from pathlib import Path
 
@@ -34,6 +35,7 @@ def run(args: argparse.Namespace) -> None:
     from gateway.cli.explanation import explain
     from gateway.engines.protocol import ModelInfo, TokenizerSource
     from gateway.model.loading import load_front_end
+    from gateway.planning.images import with_images
     from gateway.planning.planner import Planner
 
     try:
@@ -45,6 +47,8 @@ def run(args: argparse.Namespace) -> None:
             dialect, prompts = load_front_end(settings, source)
         except (OSError, ValueError) as error:
             raise StartupError(f"{model} cannot be loaded; pass --model. {error}") from error
+        if prompts.adapter.habits.shows_images:
+            request = asyncio.run(with_images(request, settings.image_sources, sys.maxsize))
         print(explain(request, Planner(dialect, prompts, settings.policy), ModelInfo(sys.maxsize)))
     except OSError as error:
         raise StartupError(f"The request cannot be read: {error}") from error

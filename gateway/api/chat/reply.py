@@ -1,13 +1,13 @@
 """The pipeline's steps as a Chat Completions reply, whole or streamed."""
 
 import time
-from collections import defaultdict
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass
 
 import orjson
 
 from gateway.api.chat.body import ChatBody
+from gateway.api.common.choices import usage_of, whole_reply
 from gateway.api.common.openai import token_logprobs
 from gateway.api.common.wire import Steps, new_id, server_event
 from gateway.output import Step, TokenLogprob, Usage
@@ -38,17 +38,7 @@ class ChatReply:
         }
 
     async def whole(self, steps: Steps) -> AsyncGenerator[bytes, None]:
-        reply = self._envelope | self._prompt_ids
-        by_choice: defaultdict[int, list[Step]] = defaultdict(list)
-        async for step in steps:
-            if isinstance(step, Usage):
-                reply["usage"] = _usage(step)
-            else:
-                by_choice[step.choice].append(step)
-                if step.kv_transfer_params:
-                    reply["kv_transfer_params"] = step.kv_transfer_params
-        reply["choices"] = [self._whole_choice(by_choice[index]) for index in sorted(by_choice)]
-        yield orjson.dumps(reply)
+        yield await whole_reply(self._envelope | self._prompt_ids, steps, self._whole_choice)
 
     async def streamed(self, steps: Steps) -> AsyncGenerator[bytes, None]:
         options = self._body.stream_options
@@ -67,7 +57,7 @@ class ChatReply:
         async for step in steps:
             if isinstance(step, Usage):
                 if include_usage:
-                    yield server_event({**envelope, "choices": [], "usage": _usage(step)})
+                    yield server_event({**envelope, "choices": [], "usage": usage_of(step)})
                 continue
             chunks = b""
             if step.choice not in last_calls:
@@ -148,13 +138,3 @@ class ChatReply:
 
 def _logprobs(logprobs: list[TokenLogprob]) -> Json | None:
     return {"content": token_logprobs(logprobs), "refusal": None} if logprobs else None
-
-
-def _usage(usage: Usage) -> Json:
-    return {
-        "prompt_tokens": usage.prompt_tokens,
-        "completion_tokens": usage.completion_tokens,
-        "total_tokens": usage.prompt_tokens + usage.completion_tokens,
-        "prompt_tokens_details": {"cached_tokens": usage.cached_tokens},
-        "completion_tokens_details": {"reasoning_tokens": usage.reasoning_tokens},
-    }

@@ -1,16 +1,14 @@
 """The steps of a completion as its reply, whole or streamed."""
 
 import time
-from collections import defaultdict
 from collections.abc import AsyncGenerator, Sequence
 from itertools import accumulate
 
-import orjson
-
+from gateway.api.common.choices import usage_of, whole_reply
 from gateway.api.common.openai import token_logprobs
 from gateway.api.common.wire import Steps, new_id, server_event
 from gateway.api.completions.body import CompletionBody
-from gateway.output import Step, TokenLogprob, Usage
+from gateway.output import Step, TokenLogprob
 from parsers.events import Text
 from parsers.json_spelling import Json
 
@@ -32,24 +30,14 @@ class CompletionReply:
         }
 
     async def whole(self, steps: Steps) -> AsyncGenerator[bytes, None]:
-        reply = dict(self._envelope)
-        by_choice: defaultdict[int, list[Step]] = defaultdict(list)
-        async for step in steps:
-            if isinstance(step, Usage):
-                reply["usage"] = _usage(step)
-            else:
-                by_choice[step.choice].append(step)
-                if step.kv_transfer_params:
-                    reply["kv_transfer_params"] = step.kv_transfer_params
-        reply["choices"] = [self._choice(by_choice[index]) for index in sorted(by_choice)]
-        yield orjson.dumps(reply)
+        yield await whole_reply(self._envelope, steps, self._choice)
 
     async def streamed(self, steps: Steps) -> AsyncGenerator[bytes, None]:
         async for step in steps:
             if isinstance(step, Step):
                 yield server_event({**self._envelope, "choices": [self._choice([step])]})
             elif self._body.stream_options.include_usage:
-                yield server_event({**self._envelope, "choices": [], "usage": _usage(step)})
+                yield server_event({**self._envelope, "choices": [], "usage": usage_of(step)})
         yield b"data: [DONE]\n\n"
 
     def _choice(self, steps: list[Step]) -> Json:
@@ -82,12 +70,3 @@ class CompletionReply:
             ],
             "text_offset": offsets,
         }
-
-
-def _usage(usage: Usage) -> Json:
-    return {
-        "prompt_tokens": usage.prompt_tokens,
-        "completion_tokens": usage.completion_tokens,
-        "total_tokens": usage.prompt_tokens + usage.completion_tokens,
-        "prompt_tokens_details": {"cached_tokens": usage.cached_tokens},
-    }

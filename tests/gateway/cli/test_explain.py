@@ -4,7 +4,8 @@ import sys
 import pytest
 
 from gateway.cli import main
-from tests.support import GRANITE, accepts, hermes, named, tool, user
+from tests.pictures import QUESTION, file_of, from_user, url_of
+from tests.support import GRANITE, SMOL_VLM, accepts, hermes, named, tool, user
 
 PROPERTIES = {"seats": {"type": "integer", "maximum": 4}, "ids": {"uniqueItems": True}}
 
@@ -33,6 +34,12 @@ def test_it_shows_the_prompt_the_policy_the_keywords_and_the_tag(explain):
     tag = text.rpartition("== Structural tag\n")[2]
     assert [accepts(tag, hermes("book", {"seats": n})) for n in (4, 9)] == [True, False]
     assert "not checked" in explain(PROPERTIES, "--tool-strict-level", "auto")
+
+
+def test_it_shows_where_an_image_stands(explain):
+    messages = from_user("chat", url_of(file_of("red")))
+    text = explain({}, "--model", SMOL_VLM, messages=messages, tools=[])
+    assert f"User:<image>{QUESTION}" in text
 
 
 def test_it_gives_the_error_that_the_server_would(explain):
