@@ -1,9 +1,11 @@
 """What the gateway needs of an engine."""
 
 import argparse
-from collections.abc import AsyncGenerator, Mapping, Sequence
+import socket
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NoReturn, Protocol, runtime_checkable
 
 from gateway.drafting.brief import BRIEF_KEY, Brief, write_brief
 from gateway.errors import ContextOverflow, RequestError
@@ -159,6 +161,22 @@ class Engine(Protocol):
 
     def shutdown(self) -> None:
         return None
+
+
+@runtime_checkable
+class SharedEngine(Engine, Protocol):
+    """An embedded engine that can serve several front-end processes."""
+
+    def share(
+        self,
+        listener: socket.socket,
+        front_end: Callable[[Engine, socket.socket, int], None],
+        guard: Callable[[], AbstractContextManager[None]],
+    ) -> NoReturn:
+        """In place of `start`. Each process runs `front_end`, with an engine to start and its own
+        number. The `guard` is entered once all processes are up. If one ends, this raises.
+        """
+        ...
 
 
 class EngineFactory(Protocol):

@@ -15,6 +15,7 @@ from xgrammar.contrib.hf import LogitsProcessor as GrammarMask
 from gateway.engines import checkpoint
 from gateway.engines.protocol import Delta, Engine, Logprobs, ModelInfo, Sampling
 from gateway.engines.transformers_images import pictured_inputs
+from gateway.errors import StartupError
 
 _GRAMMAR_CACHE_BYTES = 256 * 2**20
 # Below this, dividing by the temperature overflows. vLLM draws the line at the same place.
@@ -31,6 +32,8 @@ class TransformersEngine(Engine):
         return parser
 
     def __init__(self, args: argparse.Namespace) -> None:
+        if args.workers > 1:
+            raise StartupError("--api-server-count and --workers need vLLM or --upstream.")
         self._args = args
         self.tokenizer_source = checkpoint.tokenizer_source(args)
         self._worker = ThreadPoolExecutor(max_workers=1)

@@ -8,6 +8,7 @@ import shlex
 import signal
 import socket
 import ssl
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
@@ -18,7 +19,7 @@ from typing import Any
 import uvicorn
 from fastapi import FastAPI
 
-from gateway.engines.protocol import Engine
+from gateway.engines.protocol import Engine, SharedEngine
 from gateway.errors import StartupError
 from gateway.logs import log_config
 from gateway.metrics import Metrics
@@ -30,7 +31,7 @@ from gateway.server.connection import BoundedConnection
 from gateway.server.tls import server_context
 from gateway.server.unix_socket import bind_unix
 from gateway.server.watchdog import children_tied_to_us
-from gateway.server.workers import run_workers
+from gateway.server.workers import run_workers, shared_metrics
 from gateway.settings import Settings
 from gateway.settings.http import HttpSettings, Tls
 from gateway.store.opening import check_store
@@ -59,20 +60,48 @@ def serve(settings: Settings, create_engine: Callable[[], Engine]) -> None:
         if settings.store:
             asyncio.run(check_store(settings.store))
         try:
-            pipeline = load_pipeline(settings, create_engine())
+            engine = create_engine()
+            if http.workers > 1 and isinstance(engine, SharedEngine):
+                # Here, so that a fault in it shows once, and before the weights are loaded.
+                load_front_end(settings, engine.tokenizer_source)
+                # The front ends then drain, and being told to stop is no failure.
+                signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+                with shared_metrics():
+                    engine.share(listener, partial(_front_end, settings), children_tied_to_us)
+            pipeline = load_pipeline(settings, engine)
         # What transformers and vLLM raise for a model or a setting that they cannot use.
         except (OSError, RuntimeError, ValueError) as error:
             raise StartupError(f"The model cannot be loaded: {error}") from error
         settings = _with_adapters(settings, pipeline.model.adapters)
-        banner = partial(_banner, settings, pipeline, 0 if path else listener.getsockname()[1])
         if http.workers > 1:
             listener.listen()
-            print(banner(), flush=True)
+            _announce(settings, pipeline, listener)
             worker_app = partial(_worker_app, settings, pipeline.engine)
             run_workers(uvicorn_config(worker_app, http), listener)
         else:
-            config = uvicorn_config(partial(create_app, pipeline, settings), http)
-            _Server(config, pipeline.engine, banner).run([listener])
+            _run(settings, pipeline, listener, announces=True)
+
+
+def _run(settings: Settings, pipeline: Pipeline, listener: socket.socket, announces: bool) -> None:
+    config = uvicorn_config(partial(create_app, pipeline, settings), settings.http)
+    announce = partial(_announce, settings, pipeline, listener) if announces else lambda: None
+    _Server(config, pipeline.engine, announce).run([listener])
+
+
+def _front_end(settings: Settings, engine: Engine, listener: socket.socket, number: int) -> None:
+    """One of several processes on an embedded engine."""
+    try:
+        pipeline = load_pipeline(settings, engine)
+        _run(_with_adapters(settings, pipeline.model.adapters), pipeline, listener, not number)
+    except StartupError as error:
+        sys.exit(f"callgate: {error}")
+    except KeyboardInterrupt:
+        pass
+
+
+def _announce(settings: Settings, pipeline: Pipeline, listener: socket.socket) -> None:
+    port = 0 if settings.http.unix_socket else listener.getsockname()[1]
+    print(_banner(settings, pipeline, port), flush=True)
 
 
 def uvicorn_config(build_app: Callable[[], FastAPI], http: HttpSettings) -> uvicorn.Config:
@@ -95,10 +124,12 @@ def uvicorn_config(build_app: Callable[[], FastAPI], http: HttpSettings) -> uvic
 class _Server(uvicorn.Server):
     """Serves until it is told to stop, or its engine dies."""
 
-    def __init__(self, config: uvicorn.Config, engine: Engine, banner: Callable[[], str]) -> None:
+    def __init__(
+        self, config: uvicorn.Config, engine: Engine, announce: Callable[[], None]
+    ) -> None:
         super().__init__(config)
         self._engine = engine
-        self._banner = banner
+        self._announce = announce
         self._watchdogs = ExitStack()
 
     def run(self, sockets: list[socket.socket] | None = None) -> None:
@@ -116,7 +147,7 @@ class _Server(uvicorn.Server):
         self._watchdogs.close()
         self._watchdogs.enter_context(children_tied_to_us())
         await super().startup(sockets)
-        print(self._banner(), flush=True)
+        self._announce()
 
     async def on_tick(self, counter: int) -> bool:
         return await super().on_tick(counter) or not await self._engine.is_healthy()

@@ -3,6 +3,8 @@
 import os
 import socket
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import uvicorn
 from prometheus_client.multiprocess import mark_process_dead
@@ -13,9 +15,16 @@ from gateway.errors import StartupError
 from gateway.metrics import SHARED_FOLDER_VARIABLE
 
 
-def run_workers(config: uvicorn.Config, listener: socket.socket) -> None:
+@contextmanager
+def shared_metrics() -> Iterator[None]:
+    """The processes that are started meanwhile report the sums of all their metrics."""
     with tempfile.TemporaryDirectory(prefix="callgate-metrics-") as folder:
         os.environ[SHARED_FOLDER_VARIABLE] = folder
+        yield
+
+
+def run_workers(config: uvicorn.Config, listener: socket.socket) -> None:
+    with shared_metrics():
         supervisor = _Supervisor(config, [listener])
         supervisor.run()
     if any(worker.exitcode == STARTUP_FAILURE for worker in supervisor.processes):

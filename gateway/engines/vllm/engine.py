@@ -4,11 +4,15 @@ import argparse
 import asyncio
 import json
 import logging
+import multiprocessing
 import os
 import socket
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
-from typing import Any
+import sys
+from collections.abc import AsyncGenerator, Callable
+from contextlib import AbstractContextManager, aclosing
+from functools import partial
+from multiprocessing.synchronize import Event
+from typing import Any, NoReturn
 
 import vllm
 from vllm import AsyncEngineArgs, SamplingParams, envs
@@ -28,6 +32,7 @@ from gateway.engines.protocol import (
     Logprobs,
     ModelInfo,
     Sampling,
+    SharedEngine,
     TokenizerSource,
     add_draft_memory_flag,
     finish_reason,
@@ -45,9 +50,13 @@ logger = logging.getLogger(__name__)
 
 # An engine's first steps may compile kernels.
 _PROBE_SECONDS = 600
+# With which the first of several front ends tells their parent to start again.
+_PROBE_STATUS = 75
+_FAILED_START = "vLLM failed to start with drafts; see the log above"
+_FAILED_PROBE = "a drafted probe came out wrong"
 
 
-class VllmEngine(Engine):
+class VllmEngine(SharedEngine):
     @staticmethod
     def argument_parser() -> argparse.ArgumentParser:
         if current_platform.is_unspecified():
@@ -81,6 +90,11 @@ class VllmEngine(Engine):
 
     def __init__(self, args: argparse.Namespace) -> None:
         self._args = AsyncEngineArgs.from_cli_args(args)
+        self._args._api_process_count = args.workers
+        self._args._api_process_rank = -1 if args.workers > 1 else 0
+        # For one front end of several: how it reaches the engine, and whether that is ready.
+        self._client: dict[str, Any] = {}
+        self._ready: Event | None = None
         self._timeout = args.engine_timeout
         self._heartbeat: asyncio.Task[None] | None = None
         self._stats_log: asyncio.Task[None] | None = None
@@ -118,9 +132,10 @@ class VllmEngine(Engine):
             self._launch()
         # The engine's own process has logged the cause. If drafts are not it, it will come again.
         except RuntimeError:
-            if not self._drafts:
+            if not self._drafts or self._client:
                 raise
-            self._launch_undrafted("vLLM failed to start with drafts; see the log above")
+            self._start_again(_FAILED_START)
+            self._launch()
         model = self._llm.model_config
         defaults = model.get_diff_sampling_param()
         # As in `vllm serve`: the operator's max_new_tokens is a limit, the checkpoint's a default.
@@ -133,11 +148,67 @@ class VllmEngine(Engine):
         most_images = images.max_images(model)
         return ModelInfo(model.max_model_len, defaults, limit, names, self._drafts, most_images)
 
+    def share(
+        self,
+        listener: socket.socket,
+        front_end: Callable[[Engine, socket.socket, int], None],
+        guard: Callable[[], AbstractContextManager[None]],
+    ) -> NoReturn:
+        if not IS_FRONT_END_KNOWN:
+            raise StartupError("On this vLLM, the embedded engine has only one front end.")
+        from gateway.engines.vllm.internals.front_ends import engine_with_front_ends
+
+        while True:
+            self._ready = multiprocessing.get_context("spawn").Event()
+            join = partial(self._join, front_end)
+            try:
+                processes = engine_with_front_ends(self._config, self._args, listener, join)
+                with processes as wait_for_an_end, guard():
+                    try:
+                        codes = wait_for_an_end()
+                    finally:
+                        # While we hold it, new clients would wait instead of being refused.
+                        if self._ready.is_set():
+                            listener.close()
+                is_loaded = self._ready.is_set() or codes[0] not in (None, _PROBE_STATUS)
+                if is_loaded or not self._drafts:
+                    raise StartupError("A front end or the engine has died; see the log above.")
+                self._start_again(_FAILED_PROBE)
+            except RuntimeError:
+                if not self._drafts or self._ready.is_set():
+                    raise
+                self._start_again(_FAILED_START)
+
+    def _join(
+        self,
+        front_end: Callable[[Engine, socket.socket, int], None],
+        listener: socket.socket,
+        client: dict[str, Any],
+    ) -> None:
+        counts = {name: client.pop(name) for name in ("client_count", "client_index")}
+        self._client = {"client_addresses": client, **counts}
+        self._config.parallel_config._api_process_rank = counts["client_index"]
+        front_end(self, listener, counts["client_index"])
+
     async def finish_start(self) -> None:
+        if self._ready and self._client["client_index"]:
+            await asyncio.to_thread(self._ready.wait)
+        else:
+            await self._prepare_engine()
+            if self._ready:
+                self._ready.set()
+        self._heartbeat = asyncio.create_task(heartbeat.watch(self._llm, self._timeout))
+        if not self._args.disable_log_stats:
+            self._stats_log = asyncio.create_task(self._log_stats())
+
+    async def _prepare_engine(self) -> None:
         await self._mend()
         if self._drafts and not await self._passes_probe():
             self._llm.shutdown()
-            self._launch_undrafted("a drafted probe came out wrong")
+            if self._client:
+                sys.exit(_PROBE_STATUS)
+            self._start_again(_FAILED_PROBE)
+            self._launch()
             await self._mend()
         for adapter in self._adapters:
             try:
@@ -146,9 +217,6 @@ class VllmEngine(Engine):
             except Exception as error:
                 message = f"The adapter {adapter.lora_name!r} cannot be loaded: {error}"
                 raise StartupError(message) from error
-        self._heartbeat = asyncio.create_task(heartbeat.watch(self._llm, self._timeout))
-        if not self._args.disable_log_stats:
-            self._stats_log = asyncio.create_task(self._log_stats())
 
     async def _log_stats(self) -> None:
         """vLLM writes its line on throughput and cache use only when its server asks for it."""
@@ -221,12 +289,12 @@ class VllmEngine(Engine):
             enable_log_requests=self._args.enable_log_requests,
             aggregate_engine_logging=self._args.aggregate_engine_logging,
             disable_log_stats=self._args.disable_log_stats,
+            **self._client,
         )
 
-    def _launch_undrafted(self, reason: str) -> None:
+    def _start_again(self, reason: str) -> None:
         logger.warning("Starting the engine again without drafts, since %s.", reason)
         self._stop_drafting(reason)
-        self._launch()
 
     async def _mend(self) -> None:
         if self._config.parallel_config.worker_extension_cls == drafting.MENDER:
