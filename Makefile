@@ -25,7 +25,7 @@ run: .venv-$(EXTRA)/installed
 	.venv-$(EXTRA)/bin/callgate serve $(ARGS)
 
 # Half of the time goes into waiting for one model at a time, so the other tests run beside that.
-test: lint .venv-fuzz/installed
+test: lint .venv-fuzz/installed .venv-newest/installed
 	$(MAKE) --jobs 2 --keep-going --output-sync test-models test-rest
 
 test-models:
@@ -51,6 +51,15 @@ pins: | $(UV)
 		--output-file $(PINS)
 
 .venv-test/installed: $(PINS)
+
+# The newest vLLM's own files, with the CPU build's kernels. Tests put them first on their path.
+.venv-newest/installed: .venv-test/installed tests/newest/requirements.txt
+	rm -rf .venv-newest
+	$(UV) pip install --python .venv-test --no-deps --compile-bytecode --target .venv-newest \
+		--requirements tests/newest/requirements.txt
+	rm .venv-newest/vllm/*.so
+	ln -s $(CURDIR)/.venv-test/lib/*/site-packages/vllm/*.so .venv-newest/vllm/
+	touch $@
 
 $(UV):
 	$(PYTHON) -m venv .venv-uv

@@ -15,8 +15,6 @@ USAGE_CONTEXT = UsageContext.OPENAI_API_SERVER
 
 _STEPWISE = f"{internals.__name__}.stepwise"
 MENDER = f"{internals.__name__}.mending.Worker"
-# Each drafted token takes a further copy of a request's recurrent state.
-_LONGEST_ON_A_HYBRID = 3
 _ANY_BATCH = 1_000_000
 # Each of these takes the place of a hook that drafting needs, or cannot be combined with it.
 _EXCLUSIVE_FLAGS = (
@@ -131,10 +129,6 @@ def _draft_overlapped(args: AsyncEngineArgs, plain: Any) -> None:
 
 def _longest_draft(plain: Any) -> int:
     longest, scheduler = MAX_DRAFT_TOKENS, plain.scheduler_config
-    if (model := plain.model_config).is_hybrid or model.is_attention_free:
-        if "linear_attention" not in (getattr(model.hf_text_config, "layer_types", None) or ()):
-            raise Obstacle("with drafts, Mamba layers have no full graphs for plain decoding")
-        longest = _LONGEST_ON_A_HYBRID
     if plain.lora_config:
         # vLLM wants room in one step for every request's longest draft.
         longest = min(longest, scheduler.max_num_batched_tokens // scheduler.max_num_seqs - 1)

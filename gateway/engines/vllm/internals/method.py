@@ -25,7 +25,7 @@ class Method(SpeculatorConfig):  # type: ignore[misc]
 
 def obstacle(config: Any) -> str | None:
     """Why an engine with this configuration cannot take our drafts, if it cannot."""
-    parallel, head = config.parallel_config, config.speculative_config
+    parallel, model, head = config.parallel_config, config.model_config, config.speculative_config
     for name, value in _PLAIN_VERIFYING.items() if head else ():
         if getattr(head, name) != value:
             return f"the speculator's {name} is {getattr(head, name)}"
@@ -34,12 +34,12 @@ def obstacle(config: Any) -> str | None:
         "pipeline parallelism": parallel.pipeline_parallel_size > 1,
         "context parallelism": parallel.prefill_context_parallel_size > 1,
         # Its ranks step together, and vLLM then gives every request a draft's slots.
-        "data parallelism on a MoE model": (
-            parallel.data_parallel_size > 1 and config.model_config.is_moe
-        ),
+        "data parallelism on a MoE model": (parallel.data_parallel_size > 1 and model.is_moe),
         "each rank has a scheduler": parallel.distributed_executor_backend == "external_launcher",
         "sampling is sharded": parallel.enable_batch_sharded_sampling,
-        "a diffusion model": config.model_config.is_diffusion,
+        "a diffusion model": model.is_diffusion,
+        # With drafts on, a preempted request has been seen to resume from a wrong state.
+        "the model has recurrent layers": model.is_hybrid or model.is_attention_free,
     }
     return next((reason for reason, applies in reasons.items() if applies), None)
 
