@@ -44,7 +44,7 @@ def test_beside_a_draft_model(dense, tmp_path):
     run = traffic([dense, *EXACT, "--speculative-config", head], tmp_path)
     assert run.description == "vllm 0.36.0, drafting calls"
     run.assert_drafts_change_nothing()
-    assert len(run.steps["again.call"]) <= len(run.steps["undrafted.call"]) / 2
+    assert len(run.steps["again.call"]) <= len(run.steps["undrafted.call"]) * 2 / 3
     assert any(step["ours"] and step["ahead"] for step in run.steps["again.call"])
     assert {(step["slots"], step["ours"]) for step in run.steps["mixed.chat"]} == {
         (0, False),

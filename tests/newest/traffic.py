@@ -69,7 +69,6 @@ async def serve(pipeline, preempt):
         return {
             "description": pipeline.engine.description,
             "undrafted": await together(pipeline, "undrafted"),
-            "alone": {"call": await ask(pipeline, "call", "alone")},
             "mixed": await together(pipeline, "mixed", preempt),
             "again": {"call": await ask(pipeline, "call", "again")},
         }

@@ -38,7 +38,8 @@ def obstacle(config: Any) -> str | None:
         "each rank has a scheduler": parallel.distributed_executor_backend == "external_launcher",
         "sampling is sharded": parallel.enable_batch_sharded_sampling,
         "a diffusion model": model.is_diffusion,
-        # With drafts on, a preempted request has been seen to resume from a wrong state.
+        # With any drafts on, vLLM's CPU runner resumes a preempted request from a wrong state,
+        # so this case cannot be tested.
         "the model has recurrent layers": model.is_hybrid or model.is_attention_free,
     }
     return next((reason for reason, applies in reasons.items() if applies), None)

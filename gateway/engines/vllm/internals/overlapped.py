@@ -21,8 +21,6 @@ from gateway.engines.vllm.plugin import METHOD
 
 # So many more tokens a step are worth the time for which the device then idles.
 _WORTH_WAITING = 0.5
-# A model's own head is at its best where we are, so its mean alone would be too low a bar.
-_BEATS_A_HEAD = 0.85
 _EMPTY = -1
 
 
@@ -37,7 +35,9 @@ class Scheduler(JobScheduler, AsyncScheduler):
             raise ValueError(f"callgate cannot draft here: {reason}.")
         # The operator's own speculator, which drafts for every request.
         self._has_head = speculation.custom_method != METHOD
-        self._head_pace = 0.0
+        # How many of its tokens have lately been right, and whom it drafts in each unfinished step.
+        self._head_pace = float(self.num_spec_tokens)
+        self._left_to_head: dict[int, list[str]] = {}
         if not self._has_head:
             # No request gets slots for drafts, unless we give it a draft.
             self.dynamic_sd_lookup = [0] * (self.max_num_running_reqs + 1)
@@ -76,7 +76,7 @@ class Scheduler(JobScheduler, AsyncScheduler):
                 is_blind = _EMPTY in (job.running or ())
                 if is_blind or len(draft) < slots or not job.drafter:
                     continue
-                if job.drafter.expected <= max(self._head_pace, _BEATS_A_HEAD * slots):
+                if job.drafter.expected <= self._bar(slots):
                     continue
             request.spec_token_ids = draft
 
@@ -112,18 +112,25 @@ class Scheduler(JobScheduler, AsyncScheduler):
         return output
 
     def update_from_output(self, scheduler_output: SchedulerOutput, *arguments: Any) -> Any:
-        if self._has_head and self.jobs and scheduler_output.scheduled_spec_decode_tokens:
-            drafted, output = scheduler_output.scheduled_spec_decode_tokens, arguments[0]
-            sampled = dict(zip(output.req_ids, output.sampled_token_ids, strict=False))
-            pace = fmean(len(sampled.get(id, ())) for id in drafted) - 1
-            self._head_pace += (pace - self._head_pace) / 100
+        if ids := self._left_to_head.pop(id(scheduler_output), None):
+            sampled = dict(zip(arguments[0].req_ids, arguments[0].sampled_token_ids, strict=False))
+            pace = fmean(len(sampled.get(one, ())) for one in ids) - 1
+            self._head_pace += (pace - self._head_pace) / 20
         return super().update_from_output(scheduler_output, *arguments)
 
     def _update_after_schedule(self, scheduler_output: SchedulerOutput) -> None:
         super()._update_after_schedule(scheduler_output)
+        drafts = scheduler_output.scheduled_spec_decode_tokens
         for request, job in self.jobs.items():
-            if (id := request.request_id) in scheduler_output.num_scheduled_tokens:
-                job.running = scheduler_output.scheduled_spec_decode_tokens.get(id, [])
+            if request.request_id in scheduler_output.num_scheduled_tokens:
+                job.running = drafts.get(request.request_id, [])
+        if self._has_head and self.jobs:
+            ids = [one for one, draft in drafts.items() if draft[0] == _EMPTY]
+            self._left_to_head[id(scheduler_output)] = ids
+
+    def _bar(self, slots: int) -> float:
+        """A head is at its best where we are, so its mean alone would be too low a bar."""
+        return (self._head_pace + slots) / 2
 
     def _is_worth_waiting(self) -> bool:
         """Never while a request is undrafted, or a prompt is to be read."""
@@ -136,5 +143,5 @@ class Scheduler(JobScheduler, AsyncScheduler):
         if not self._has_head:
             return pace > _WORTH_WAITING
         # A draft of ours can follow one of ours, but not one of the head's, which we never see.
-        bar = max(self._head_pace + _WORTH_WAITING, _BEATS_A_HEAD * self.num_spec_tokens)
+        bar = max(self._head_pace + _WORTH_WAITING, self._bar(self.num_spec_tokens))
         return pace > bar and any(_EMPTY in (job.running or ()) for job in jobs)
