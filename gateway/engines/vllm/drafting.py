@@ -27,10 +27,11 @@ class Obstacle(Exception):
     """Why this engine cannot draft."""
 
 
-def engine_config(args: AsyncEngineArgs) -> Any:
+def engine_config(args: AsyncEngineArgs, *, is_local: bool = True) -> Any:
+    """Undrafted. Only the workers of a local engine are sure to have callgate."""
     # Making one changes the parts that it shares with the arguments.
     config = deepcopy(args).create_engine_config(USAGE_CONTEXT)
-    if internals.RELEASE == internals.STEPWISE_RELEASE and _is_cpu(config):
+    if is_local and internals.RELEASE == internals.STEPWISE_RELEASE and _is_cpu(config):
         parallel = config.parallel_config
         parallel.worker_extension_cls = parallel.worker_extension_cls or MENDER
     return config

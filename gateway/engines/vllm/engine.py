@@ -107,11 +107,12 @@ class VllmEngine(SharedEngine):
         _claim_structured_outputs(self._args)
         _set_environment(self._args)
         self._remember = args.draft_memory
-        self._config = self._plain_config = drafting.engine_config(self._args)
+        is_local = not _may_span_nodes(self._args)
+        self._config = self._plain_config = drafting.engine_config(self._args, is_local=is_local)
         try:
             if not args.draft:
                 raise drafting.Obstacle("--no-draft")
-            if _may_span_nodes(self._args):
+            if not is_local:
                 raise drafting.Obstacle("other nodes may lack callgate")
             self._config = drafting.drafting_config(self._args, self._plain_config)
             self.description = f"vllm {vllm.__version__}, drafting calls"
