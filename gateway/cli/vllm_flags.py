@@ -46,10 +46,6 @@ _REFUSALS = (
         (("headless-client-handshake-address",),),
     ),
     _Refusal(
-        "an embedded engine has one front end. For more, use --upstream with --workers",
-        options=(("api-server-count", "1"),),
-    ),
-    _Refusal(
         "callgate does not have that route or protocol. Run `vllm serve` with the flag, and "
         "callgate in front of it with --upstream",
         (
@@ -103,8 +99,7 @@ def add_vllm_flags(parser: argparse.ArgumentParser) -> None:
         action: Any = "store_true" if name.startswith("no-") else argparse.BooleanOptionalAction
         parser.add_argument(f"--{name}", action=action, help=argparse.SUPPRESS)
     for name in (*_IDLE_OPTIONS, *(option[0] for r in _REFUSALS for option in r.options)):
-        short = ["-asc"] if name == "api-server-count" else []
-        parser.add_argument(f"--{name}", *short, help=argparse.SUPPRESS)
+        parser.add_argument(f"--{name}", help=argparse.SUPPRESS)
 
 
 def check_vllm_flags(args: argparse.Namespace) -> None:

@@ -112,8 +112,14 @@ def add_http_arguments(parser: argparse.ArgumentParser) -> None:
     flag("--enable-ssl-refresh", action=_SWITCH, default=False, help="load changed files again")
 
     flag = parser.add_argument_group("load and logs").add_argument
+    flag(
+        *("--workers", "--api-server-count", "-asc"),
+        type=at_least(1),
+        default=HttpSettings.workers,
+        metavar="N",
+        help="front-end processes (default: %(default)s)",
+    )
     for name, least, default, metavar, meaning in (
-        ("workers", 1, HttpSettings.workers, "N", "processes; more than one needs --upstream"),
         ("max-requests-in-flight", 1, Limits.requests_in_flight, "N", "in each process"),
         ("client-timeout", 1, Limits.client_seconds, "SECONDS", "to send a request, or read on"),
         ("sse-keep-alive-interval", 0, Limits.keep_alive_seconds, "SECONDS", "0 sends none"),
@@ -150,8 +156,6 @@ def read_http_settings(args: argparse.Namespace) -> HttpSettings:
     )
     if access.keys and access.no_auth:
         raise StartupError("--no-auth contradicts the key in --api-key or VLLM_API_KEY.")
-    if args.workers > 1 and not args.upstream:
-        raise StartupError("--workers needs --upstream: an embedded engine has one front end.")
     limits = Limits(
         requests_in_flight=args.max_requests_in_flight,
         client_seconds=args.client_timeout,

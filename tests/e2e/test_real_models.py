@@ -15,6 +15,7 @@ import pytest
 
 from tests.asking import EVERY_WAY, via_chat
 from tests.processes import QUICK_DTYPE
+from tests.serving import CHAT
 from tests.support import (
     INVOCATIONS,
     OSLO,
@@ -239,13 +240,31 @@ class TestGraniteOnTransformers(EngineContract):
 class TestAModelThatKnowsNoTools:
     arguments = (
         f"{SMOL} --tool-call-parser hermes --enforce-eager --no-draft {QUICK_DTYPE} "
-        "--tool-strict-level parameter --max-num-batched-tokens 256 "
+        "--tool-strict-level parameter --max-num-batched-tokens 256 --api-server-count 2 "
         "--override-generation-config.max_new_tokens 150"
     )
 
     def test_no_draft_leaves_the_engine_as_it_is(self, server):
         assert "undrafted by callgate (--no-draft)" in server.log.read_text()
         assert "spec_decode" not in httpx.get(f"{server.url}/metrics").text
+
+    def test_each_front_end_serves_and_their_metrics_are_summed(self, server):
+        def counts():
+            served = metric(server.url, "callgate_requests_total", status="ok")
+            return served, metric(server.url, "vllm:generation_tokens_total")
+
+        children = server.process.children()
+        front_ends = [child for child in children if "spawn_main" in str(child.cmdline())]
+        assert len(front_ends) == 2
+        served, tokens = counts()
+        # A new connection goes to the one that is not stopped.
+        for front_end in front_ends:
+            front_end.suspend()
+            try:
+                httpx.post(server.url + CHAT, json={**ESSAY, "max_tokens": 1}, timeout=120)
+            finally:
+                front_end.resume()
+        wait_until(lambda: counts() == (served + 2, tokens + 2))
 
     def test_a_seed_repeats_on_a_prompt_that_takes_several_steps(self, server):
         def text(salt):
