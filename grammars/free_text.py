@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from grammars import characters
 from grammars.arguments.keys import other_than
 from grammars.calls import Calls, call_opening
-from grammars.characters import ALL, Raw
+from grammars.characters import ALL, Raw, lookahead
 from grammars.markup import marker
 from grammars.rules import EMPTY, Rules, literal, optional
 from parsers.description import Format, JsonHead, Spelling
@@ -30,7 +30,9 @@ class FreeText:
         self._format = format
         self._calls = calls
         self._names = names
-        self._gap = rules.gap()
+        # Half of all tokens are a space and a word. In a gap, each would be tried at every step,
+        # so `_spaced` takes them instead.
+        self._gap = rules.gap(lookahead('"[{<'))
         # What follows calls. Where this is None, the text just goes on.
         self._then = ending
         if ending is None and any(spelling.is_open_ended for spelling in calls):
@@ -44,13 +46,14 @@ class FreeText:
             return self._text()
         # Only an answer that starts as such a call does is watched for the names of tools.
         rules.define(_WATCHED, self._text(self._name_triggers(unmarked[0])))
-        return rules.either([_WATCHED, f"{self._gap} {self._plain_start()} {self._text()}"])
+        plain = self._spaced(f"{self._plain_start()} {self._text()}")
+        return rules.either([_WATCHED, f"{self._gap} {plain}"])
 
     def without_calls(self, bans_unmarked: bool) -> str:
         format = self._format
         text = self._rules.text((*format.openers, *format.closers))
         if bans_unmarked and any(spelling.only_at_start for spelling in format.spellings):
-            return f"{self._gap} {self._plain_start()} {text}"
+            return f"{self._gap} {self._spaced(f'{self._plain_start()} {text}')}"
         return text
 
     def after_calls(self) -> str:
@@ -69,6 +72,9 @@ class FreeText:
     def _and_then(self, calls: str) -> str:
         return f"{calls} {self._then}" if self._then else calls
 
+    def _spaced(self, text: str) -> str:
+        return self._rules.either([text, f'" " {text}'])
+
     def _plain_start(self, separators: str = "") -> str:
         """A first character with which no call can start."""
         firsts = "".join(spelling.opener[0] for spelling in self._format.spellings)
@@ -80,7 +86,7 @@ class FreeText:
         rules, format = self._rules, self._format
         separator = next(s.separator.strip() for s in format.spellings if s.is_open_ended)
         ways = [f"{literal(opener)} {self._opened_by(opener)}" for opener in format.openers]
-        ways.append(f"{self._plain_start(separator + '{')} {self._text()}")
+        ways.append(self._spaced(f"{self._plain_start(separator + '{')} {self._text()}"))
         parting = optional(f"{marker(rules, separator)} {self._gap}") if separator else ""
         return f"{self._gap} {parting} {optional(rules.either(ways))}"
 
@@ -93,7 +99,9 @@ class FreeText:
         keys = [to_json(key) for key in head.argument_keys]
         visible = characters.without(ALL, characters.of(_SPACES))
         # It is text again as soon as the next key is seen to be another.
-        no_call = other_than(rules, Raw(()), visible, _WATCHED if self._then else EMPTY, None, keys)
+        then, encoding = (_WATCHED, Raw()) if self._then else (EMPTY, Raw(follower='"'))
+        no_call = other_than(rules, encoding, visible, then, None, keys)
+        no_call = self._spaced(no_call) if self._then else no_call
         key = calls.arguments_key(head)
         return [
             (f"{to_json(name)},", rules.add(f"{self._gap} ({no_call} | {key} {rest})"))

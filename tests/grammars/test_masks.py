@@ -7,6 +7,7 @@ import pytest
 from parsers.formats import HERMES
 from tests.grammars.building import SYNTAXES, checked, turn, written
 from tests.grammars.real_masks import RealMasks
+from tests.parsers.reading import EVERY_FORMAT
 
 ARGUMENTS = {
     "path": "src/app.py",
@@ -37,3 +38,11 @@ def test_every_token_of_a_call_is_in_its_mask(format):
             steps = list(masks.steps(turn(format, {"f": schema}).tag, text))
             assert "".join(step.text for step in steps).endswith(text[-10:])
             assert [step.text for step in steps if not step.is_admitted] == []
+
+
+@pytest.mark.parametrize("name", ["llama3_json", "xlam", "pythonic"])
+def test_so_is_every_token_of_text_that_could_have_been_a_call_without_a_marker(name):
+    format = EVERY_FORMAT[name]
+    masks, tag = RealMasks(format), turn(format, {"f": None}).tag
+    for text in ("It is sunny.", " It is sunny.", "\n\n It is.", written(format, {"a": "b"})):
+        assert "".join(step.text for step in masks.steps(tag, text) if step.is_admitted) == text
