@@ -26,6 +26,7 @@ import uvicorn
 from transformers import AutoTokenizer
 
 from gateway.engines.protocol import ModelInfo, TokenizerSource
+from gateway.images.decoding import decode
 from gateway.policy import Policy
 from gateway.prompt.wording import left_out
 from gateway.server.app import create_app
@@ -105,7 +106,7 @@ def shows_picture(agent: Callable[[str, Path, str], str]) -> bool:
     tokenizer, sizes = AutoTokenizer.from_pretrained(SMOL_VLM), []
 
     def script(job: Job) -> list[int]:
-        sizes.extend(picture.decode().size for picture in job.sampling.images)
+        sizes.extend(decode(picture).size for picture in job.sampling.images)
         is_claude = '"name": "Read"' in tokenizer.decode(job.prompt)
         return list(tokenizer.encode(FINISHED if sizes else reading(picture, is_claude)))
 

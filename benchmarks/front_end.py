@@ -32,9 +32,11 @@ CONTEXT = 65_536
 FLAGS = f"--host 127.0.0.1 --max-model-len {CONTEXT} --enable-auto-tool-choice"
 # callgate does not draft for a core that it has not started. Here it must do that work as well.
 _DRAFTING = (
-    "from unittest.mock import patch; from gateway.cli import main; "
-    "patch('gateway.engines.vllm.engine._obstacle_to_drafting', lambda args: None).start(); "
-    "patch('gateway.engines.vllm.drafting.with_drafting', lambda args: args).start(); main()"
+    "from dataclasses import replace; from gateway.cli import main; "
+    "from gateway.engines.vllm.engine import VllmEngine as E; start = E.start; "
+    "E.start = lambda self: replace(start(self), drafts=True); "
+    "E.generate = lambda self, *job: "
+    "self._generate(*job, job[2].drafting_args(remember=True, chat=True)); main()"
 )
 _STOCK_JINJA = (
     "from unittest.mock import patch; "

@@ -34,6 +34,7 @@ def run(args: argparse.Namespace) -> None:
     from gateway.cli.any_body import read_request
     from gateway.cli.explanation import explain
     from gateway.engines.protocol import ModelInfo, TokenizerSource
+    from gateway.images.sources import Sources
     from gateway.model.loading import load_front_end
     from gateway.planning.images import with_images
     from gateway.planning.planner import Planner
@@ -48,7 +49,7 @@ def run(args: argparse.Namespace) -> None:
         except (OSError, ValueError) as error:
             raise StartupError(f"{model} cannot be loaded; pass --model. {error}") from error
         if prompts.adapter.habits.shows_images:
-            request = asyncio.run(with_images(request, settings.image_sources, sys.maxsize))
+            request = asyncio.run(with_images(request, Sources(), sys.maxsize))
         print(explain(request, Planner(dialect, prompts, settings.policy), ModelInfo(sys.maxsize)))
     except OSError as error:
         raise StartupError(f"The request cannot be read: {error}") from error

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from gateway.images.decoding import decode
 from gateway.images.picture import Picture
 
 
@@ -15,7 +16,7 @@ def pictured_inputs(
 
     What it makes of each is put in that one's place, in the ids and in whatever goes with them.
     """
-    placeholder, images = str(processor.image_token), [picture.decode() for picture in pictures]
+    placeholder, images = str(processor.image_token), list(map(decode, pictures))
 
     def processed(images: list[Any]) -> dict[str, Any]:
         text = [placeholder * len(images)]

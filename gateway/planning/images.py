@@ -8,7 +8,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
 
-from gateway.images.picture import Picture, Unusable, checked_picture
+from gateway.images.decoding import checked_picture
+from gateway.images.picture import Picture, Unusable
 from gateway.images.sources import Sources
 from gateway.planning.lanes import in_thread
 from gateway.prompt import wording

@@ -21,6 +21,7 @@ from fastapi import FastAPI
 
 from gateway.engines.protocol import Engine, SharedEngine
 from gateway.errors import StartupError
+from gateway.images.sources import Sources
 from gateway.logs import log_config
 from gateway.metrics import Metrics
 from gateway.model.loading import load_front_end
@@ -228,4 +229,5 @@ def load_pipeline(settings: Settings, engine: Engine) -> Pipeline:
     model = engine.start()
     # Or each full collection would walk all that the libraries have loaded, and stall every stream.
     gc.freeze()
-    return Pipeline(engine, model, planner, metrics, settings.log_outputs, settings.image_sources)
+    sources = Sources(settings.media_domains, settings.media_folder)
+    return Pipeline(engine, model, planner, metrics, settings.log_outputs, sources)

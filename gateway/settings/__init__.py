@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, get_args
 
-from gateway.images.sources import Sources
 from gateway.policy import Level, Policy
 from gateway.settings.http import HttpSettings, add_http_arguments, read_http_settings
 from gateway.settings.store import StoreSettings, add_store_arguments, read_store_settings
@@ -30,7 +29,9 @@ class Settings:
     parser_plugin: str | None = None
     reasoning_plugin: str | None = None
     log_outputs: bool = False
-    image_sources: Sources = field(default_factory=Sources)
+    # Where images may come from, beside the request itself.
+    media_domains: tuple[str, ...] = ()
+    media_folder: Path | None = None
     # None stores nothing.
     store: StoreSettings | None = None
     http: HttpSettings = field(default_factory=HttpSettings)
@@ -147,10 +148,8 @@ def read_settings(args: argparse.Namespace) -> Settings:
         host=args.host,
         port=args.port,
         log_outputs=args.enable_log_outputs,
-        image_sources=Sources(
-            tuple(domain.lower() for domain in args.allowed_media_domains or ()),
-            Path(folder) if (folder := args.allowed_local_media_path) else None,
-        ),
+        media_domains=tuple(domain.lower() for domain in args.allowed_media_domains or ()),
+        media_folder=Path(folder) if (folder := args.allowed_local_media_path) else None,
         store=read_store_settings(args),
         http=read_http_settings(args),
     )

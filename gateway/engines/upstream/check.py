@@ -9,7 +9,7 @@ from gateway.engines.protocol import Sampling, TokenizerSource
 from gateway.engines.upstream.chunks import Choice
 from gateway.engines.upstream.client import UpstreamClient
 from gateway.errors import RequestError
-from gateway.images.picture import blank_picture
+from gateway.images.decoding import blank_picture
 from grammars.turn import tag_text
 from parsers.json_spelling import Json
 

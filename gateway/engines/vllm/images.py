@@ -10,6 +10,7 @@ from vllm.multimodal import MULTIMODAL_REGISTRY
 from vllm.v1.engine.async_llm import AsyncLLM
 
 from gateway.engines.protocol import Sampling
+from gateway.images.decoding import decode
 
 _DECODERS = ThreadPoolExecutor(8, "images")
 # A small file can decode to gigabytes, so only a few requests hold their pixels at a time.
@@ -25,7 +26,7 @@ def max_images(model: ModelConfig) -> int:
 async def pictured_input(llm: AsyncLLM, prompt: list[int], sampling: Sampling) -> Any:
     run = asyncio.get_running_loop().run_in_executor
     async with _holding_pixels:
-        images = await asyncio.gather(*(run(_DECODERS, image.decode) for image in sampling.images))
+        images = await asyncio.gather(*(run(_DECODERS, decode, image) for image in sampling.images))
         request = TokensPrompt(
             prompt_token_ids=prompt,
             multi_modal_data={"image": images},

@@ -10,6 +10,7 @@ from PIL import Image
 from transformers import AutoTokenizer
 
 from gateway.engines.protocol import ModelInfo, TokenizerSource
+from gateway.images.decoding import decode
 from gateway.images.picture import MAX_BYTES, Picture
 from gateway.images.sources import Sources
 from gateway.planning import images
@@ -220,6 +221,6 @@ def test_only_files_inside_the_allowed_folder_are_read(start, tmp_path):
 def test_an_image_is_turned_upright_and_put_on_white():
     exif = Image.Exif()
     exif[0x0112] = 6
-    sideways = Picture(file_of("red", (8, 4), "JPEG", exif=exif), "", 32).decode()
-    clear = Picture(file_of((0, 0, 0, 0), mode="RGBA"), "", 1).decode()
+    sideways = decode(Picture(file_of("red", (8, 4), "JPEG", exif=exif), "", 32))
+    clear = decode(Picture(file_of((0, 0, 0, 0), mode="RGBA"), "", 1))
     assert (sideways.size, clear.mode, clear.getpixel((0, 0))) == ((4, 8), "RGB", (255, 255, 255))
