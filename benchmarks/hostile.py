@@ -105,7 +105,7 @@ def generated(seconds: float, first_seed: int) -> Iterator[tuple[str, Json]]:
 
 
 def stream(url: str, arrivals: list[float], done: threading.Event) -> None:
-    body = {"messages": [user("Count.")], "stream": True, "logit_bias": {"0": 100}}
+    body = {"messages": [user("Count.")], "stream": True, "logit_bias": {"1000": 100}}
     with httpx.stream("POST", url + CHAT, json=body, timeout=60) as reply:
         for _ in reply.iter_raw():
             arrivals.append(time.perf_counter())
