@@ -36,14 +36,14 @@ def within(seconds: float, work: Callable[[], T]) -> T:
     """The work may be stopped anywhere and run again, so it must change nothing that is shared."""
     budget = Budget(seconds)
     with suppress(Overtime):
-        return _watched(_FIRST_TRY_SECONDS, work)
+        return watched(_FIRST_TRY_SECONDS, work)
     if budget.is_spent():
         raise Overtime
     with _one_long_run:
-        return _watched(seconds, work)
+        return watched(seconds, work)
 
 
-def _watched(seconds: float, work: Callable[[], T]) -> T:
+def watched(seconds: float, work: Callable[[], T]) -> T:
     _start_watcher()
     thread = threading.get_ident()
     # macOS has no clock for another thread.

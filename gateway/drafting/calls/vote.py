@@ -10,7 +10,7 @@ from gateway.drafting.brief import Brief
 from gateway.drafting.calls.guesser import Guesser
 from gateway.drafting.calls.pieces import SURE, Piece
 from gateway.drafting.vocabulary import Vocabulary
-from gateway.prompt.time_limit import Overtime, _watched
+from gateway.prompt.time_limit import Overtime, watched
 
 _HOPELESS = 0.03
 _CHARACTERS_A_TOKEN, _LONGEST_TOKEN = 6, 32
@@ -37,7 +37,7 @@ class SchemaVote:
             return []
         started = time.thread_time()
         try:
-            return _watched(self._seconds_left, lambda: self._guess(limit))
+            return watched(self._seconds_left, lambda: self._guess(limit))
         except Overtime:
             return []
         finally:
