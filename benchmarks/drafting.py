@@ -41,6 +41,10 @@ class Totals:
     drafted: int = 0
     cpu_seconds: float = 0.0
 
+    @property
+    def microseconds_a_pass(self) -> float:
+        return 1e6 * self.cpu_seconds / self.passes
+
 
 class Engine:
     """Verifies drafts against the recorded turns, for clients that each ask one turn at a time."""
@@ -89,8 +93,8 @@ def replay(trace: Trace, memory: Memory, remember: bool = True) -> Totals:
     return engine.totals
 
 
-def modelled_speed_up(trace: Trace, memory: Memory, clients: int) -> float:
-    """Each further copy of the trace is another key's, so that no turn is drafted from itself."""
+def modelled(trace: Trace, memory: Memory, clients: int) -> tuple[float, Totals]:
+    """The speed-up. Each further copy of the trace is another key's, so no turn drafts itself."""
     queue = ((scope, turns) for scope in count() for turns in trace)
 
     def client(number: int) -> Iterator[tuple[int, Turn]]:
@@ -109,7 +113,7 @@ def modelled_speed_up(trace: Trace, memory: Memory, clients: int) -> float:
             seconds += (step := STEP_SECONDS + TOKEN_SECONDS * (clients + drafted))
             batch.cost.observe(clients + drafted, step, drafted > 0)
     undrafted = engine.totals.tokens / clients * (STEP_SECONDS + TOKEN_SECONDS * clients)
-    return undrafted / (seconds + engine.totals.cpu_seconds)
+    return undrafted / (seconds + engine.totals.cpu_seconds), engine.totals
 
 
 def suffix_decoding(trace: Trace) -> float:
@@ -177,10 +181,11 @@ def main() -> None:
         if args.suffix:
             print(f"  suffix decoding: {suffix_decoding(trace):.2f}")
         print(f"  drafted a pass: {ours.drafted / ours.passes:.2f}")
-        print(f"  µs a request a step: {1e6 * ours.cpu_seconds / ours.passes:.1f}")
+        print(f"  µs a request a step: {ours.microseconds_a_pass:.1f}")
         for clients in args.clients:
-            ratio = modelled_speed_up(trace, memory(), clients)
-            print(f"  modelled GPU, {clients} clients: {ratio:.2f}x", flush=True)
+            ratio, totals = modelled(trace, memory(), clients)
+            cost = f"{totals.microseconds_a_pass:.1f} µs"
+            print(f"  modelled GPU, {clients} clients: {ratio:.2f}x, {cost}", flush=True)
 
 
 if __name__ == "__main__":

@@ -58,12 +58,11 @@ class Player:
 
     def turns(self, conversations: list[list[Case]]) -> list[list[Turn]]:
         return [
-            [self._turn(c) for c in cases if c.recorded or c.expected] for cases in conversations
+            [self.turn(c) for c in cases if c.recorded or c.expected] for cases in conversations
         ]
 
-    def _turn(self, case: Case) -> Turn:
-        tools = [{"type": "function", "function": one} for one in case.functions.values()]
-        body = ChatBody.model_validate({"messages": case.messages, "tools": tools})
+    def turn(self, case: Case) -> Turn:
+        body = ChatBody.model_validate(request_body(case))
         turn = self._planner.prepare(to_request(body), ModelInfo(10**7, drafts=True))
         blocks = zip(*[iter(turn.prompt)] * BLOCK, strict=False)
         prefixes = list(accumulate(blocks, lambda *both: hash(both), initial=0))[1:]
@@ -72,11 +71,21 @@ class Player:
         return Turn(turn.sampling.brief, turn.prompt, prefixes, output)
 
 
-def _text(case: Case, spelling: Spelling) -> str:
-    message = case.recorded or {}
-    functions = [call["function"] for call in message.get("tool_calls") or ()]
+def request_body(case: Case) -> Json:
+    tools = [{"type": "function", "function": one} for one in case.functions.values()]
+    return {"messages": case.messages, "tools": tools}
+
+
+def calls_of(case: Case) -> list[Call]:
+    """Those that were recorded, or BFCL's right answer."""
+    functions = [call["function"] for call in (case.recorded or {}).get("tool_calls") or ()]
     calls = [Call(one["name"], to_json(json.loads(one["arguments"]))) for one in functions]
-    calls += [Call(one.name, to_json(_first_choice(one.choices))) for one in case.expected or ()]
+    expected = case.expected or ()
+    return calls + [Call(one.name, to_json(_first_choice(one.choices))) for one in expected]
+
+
+def _text(case: Case, spelling: Spelling) -> str:
+    message, calls = case.recorded or {}, calls_of(case)
     thought = f"<think>\n{message['reasoning']}\n</think>\n" if message.get("reasoning") else ""
     parts = [thought, message.get("content"), calls and write_calls(spelling, calls)]
     return "\n".join(filter(None, parts))

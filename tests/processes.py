@@ -66,10 +66,10 @@ def running(command, folder, **environment):
     assert [child for child in left_behind if child.status() != psutil.STATUS_ZOMBIE] == []
 
 
-def callgate(arguments, folder):
+def callgate(arguments, folder, **environment):
     """`wait_for(SERVING)[1]` is its URL."""
     command = [Path(sys.executable).with_name("callgate"), "serve", *arguments.split()]
-    return running([*command, "--port", "0"], folder)
+    return running([*command, "--port", "0"], folder, **environment)
 
 
 def vllm_command(model, port, arguments):

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks import coding_agents, monitoring
-from gateway.bench.cases import CATEGORIES
+from benchmarks import coding_agents, monitoring, recital
+from benchmarks.traces import Player
+from gateway.bench.cases import CATEGORIES, Case, Expected
 from gateway.prompt.wording import left_out
 from tests.gateway.conversations import template
 from tests.processes import QUICK_DTYPE
@@ -47,7 +48,7 @@ SCRIPTS = {
     ),
 }
 ON_A_MODEL = {"completions", "begging", "failover", "hostile", "meaning", "quality", "versus_vllm"}
-SHARED_MODULES = {"conversations", "scripted_server", "side_by_side", "traces"}
+SHARED_MODULES = {"conversations", "prompter", "scripted_server", "side_by_side", "traces"}
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +77,7 @@ def data(tmp_path_factory):
 
 def test_no_script_is_left_out():
     scripts = {path.stem for path in (ROOT / "benchmarks").glob("*.py")}
-    assert scripts == {*SCRIPTS, *SHARED_MODULES, "coding_agents", "monitoring"}
+    assert scripts == {*SCRIPTS, *SHARED_MODULES, "coding_agents", "monitoring", "recital"}
 
 
 @pytest.mark.parametrize(
@@ -108,3 +109,12 @@ def test_the_coding_agents_model_plays_its_part(tmp_path):
         prompt += more
         steps.append(coding_agents.Model(tmp_path).turn(prompt)[0])
     assert steps == ["picture", "files", "summary", "finished"]
+
+
+def test_a_recital_has_only_the_turns_whose_calls_are_valid():
+    """The rest of it needs a GPU."""
+    functions = {"get_weather": {"name": "get_weather", "parameters": WEATHER_SCHEMA}}
+    calls = [Expected("get_weather", {"city": [city], "unit": ["c"]}) for city in (5, "Oslo")]
+    cases = [Case("id", "simple", [user("Weather?")], functions, [call]) for call in calls]
+    (ask,) = recital.recorded(player := Player(), [cases])
+    assert b'"Oslo"' in b"".join(map(player.tokenizer.token_bytes, ask.reply))
