@@ -10,3 +10,7 @@ def register():
 class NoDevice(Platform):
     _enum = PlatformEnum.OOT
     device_name = device_type = "cpu"
+
+    @classmethod
+    def import_kernels(cls):
+        """The default would load kernels that need AVX-512."""
