@@ -165,14 +165,15 @@ def measure(servers: dict[str, FrontEnd], rounds: int) -> Iterator[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=4)
-    rounds = parser.parse_args().rounds
+    parser.add_argument("--only", nargs="+", choices=COMMANDS, default=list(COMMANDS))
+    args = parser.parse_args()
     with ExitStack() as stack:
         servers = {
-            name: stack.enter_context(start(command))
-            for name, command in COMMANDS.items()
-            if Path(command[0]).exists()
+            name: stack.enter_context(start(COMMANDS[name]))
+            for name in args.only
+            if Path(COMMANDS[name][0]).exists()
         }
-        for line in measure(servers, rounds):
+        for line in measure(servers, args.rounds):
             print(line, flush=True)
 
 

@@ -19,6 +19,7 @@ SCHEMATHESIS = Path(__file__).parents[1] / ".venv-fuzz/bin/st"
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--examples", default="100", help="for each route")
+    parser.add_argument("--phases", default="examples,coverage,fuzzing,stateful")
     args = parser.parse_args()
     with scripted_server(0, MAX_TOKENS) as (_, url), tempfile.TemporaryDirectory() as folder:
         command = [
@@ -26,6 +27,7 @@ def main() -> None:
             "run",
             f"{url}/openapi.json",
             "--checks=not_a_server_error",
+            f"--phases={args.phases}",
         ]
         command += [f"--max-examples={args.examples}", "--suppress-health-check=all"]
         status = subprocess.run(command, cwd=folder).returncode

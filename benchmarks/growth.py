@@ -33,9 +33,9 @@ def cost(server: FrontEnd, client: httpx.Client, turns: int, tools: int, words: 
     return costs
 
 
-def report_growth(server: FrontEnd, client: httpx.Client) -> None:
+def report_growth(server: FrontEnd, client: httpx.Client, rounds: int) -> None:
     def least(sizes: dict[str, int]) -> list[float]:
-        runs = [cost(server, client, **sizes) for _ in range(5)]
+        runs = [cost(server, client, **sizes) for _ in range(rounds)]
         return [1000 * min(costs) for costs in zip(*runs, strict=True)]
 
     usual = least(USUAL)
@@ -60,11 +60,12 @@ def report_memory(server: FrontEnd, client: httpx.Client, requests: int) -> None
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--requests", type=int, default=10_000)
-    requests = parser.parse_args().requests
+    parser.add_argument("--rounds", type=int, default=5)
+    args = parser.parse_args()
     with start(COMMANDS["callgate"]) as server, httpx.Client(base_url=server.url) as client:
         client.timeout = httpx.Timeout(120)
-        report_memory(server, client, requests)
-        report_growth(server, client)
+        report_memory(server, client, args.requests)
+        report_growth(server, client, args.rounds)
 
 
 if __name__ == "__main__":

@@ -27,11 +27,14 @@ SCRIPTS = {
     "drafting": (["DATA/talks.jsonl", "--clients", "2"], "modelled GPU, 2 clients"),
     "completions": (["--rounds", "2"], "16 tokens: callgate takes"),
     "failover": (["--seconds", "2"], "/ready with one server left: 200"),
-    "front_end": (["--rounds", "1"], "a streamed token of arguments"),
-    "fuzz_api": (["--examples", "1"], "Test cases:"),
+    "front_end": (
+        ["--rounds", "1", "--only", "callgate on stock Jinja"],
+        "a streamed token of arguments",
+    ),
+    "fuzz_api": (["--examples", "1", "--phases", "fuzzing"], "Test cases:"),
     "fuzz_readers": (["-runs=300"], "Done 300"),
     "ground_truth": (["--data", "DATA"], "accepted as gemma4"),
-    "growth": (["--requests", "10"], "3000 words"),
+    "growth": (["--requests", "10", "--rounds", "1"], "3000 words"),
     "hostile": ([*ON_SMOL, "--generate", "0.1", "--seed", "1", "--limit", "120"], "| seed 1 | "),
     "limits": (["--only", "n = 128"], "| n = 128 | 200"),
     "masks": (["DATA/schemas.jsonl", "--formats", "hermes"], "| `hermes` | Pinned | "),
@@ -83,7 +86,9 @@ def test_no_script_is_left_out():
 @pytest.mark.parametrize(
     "name", [pytest.param(n, marks=pytest.mark.e2e if n in ON_A_MODEL else ()) for n in SCRIPTS]
 )
-def test_it_runs(name, data):
+def test_it_runs(name, data, monkeypatch):
+    # Each vLLM then has one process less to start.
+    monkeypatch.setenv("VLLM_ENABLE_V1_MULTIPROCESSING", "0")
     arguments, words = SCRIPTS[name]
     command = [sys.executable, "-m", f"benchmarks.{name}"]
     command += [argument.replace("DATA", str(data)) for argument in arguments]

@@ -63,7 +63,8 @@ class TestEmbedded(Seeing):
 
 class TestUpstream(Seeing):
     @pytest.fixture(scope="class")
-    def arguments(self, tmp_path_factory):
+    @classmethod
+    def arguments(cls, tmp_path_factory):
         port, flags = free_port(), f"{ON_VLLM} --max-model-len 2048 --enable-scale-out"
         folder = tmp_path_factory.mktemp("upstream")
         with running(vllm_command(SMOL_VLM, port, flags), folder, **PRIVATE) as upstream:

@@ -1,5 +1,6 @@
 """The real app on a loopback port, with Granite's tokenizer and a scripted engine."""
 
+import logging
 import socket
 import threading
 from dataclasses import replace
@@ -108,6 +109,14 @@ def with_template(pipeline, granite):
         return replanned(pipeline, dialect=dialect, prompts=prompts)
 
     return build
+
+
+@pytest.fixture(autouse=True)
+def _log_handlers_removed():
+    """A command that runs in this process binds them to a stream that ends with its test."""
+    yield
+    for name in ("gateway", "uvicorn"):
+        logging.getLogger(name).handlers.clear()
 
 
 @pytest.fixture(autouse=True)

@@ -20,6 +20,8 @@ def on_newest(command, folder, *, interpreted=True, ranks=1):
         "PYTHONPATH": os.pathsep.join(map(str, path)),
         "SPY_LOG": str(folder / "spy.jsonl"),
         "TRITON_INTERPRET": "1",
+        # vLLM then keeps Triton though it finds no driver, and some models need it to be imported.
+        "CUDA_VISIBLE_DEVICES": "",
         "VLLM_CPU_KVCACHE_SPACE": "1",
         # A lone worker then shares the scheduler's process, as on a GPU.
         "VLLM_ENABLE_V1_MULTIPROCESSING": str(int(ranks > 1)),
