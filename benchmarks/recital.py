@@ -41,7 +41,7 @@ SHAPE = {
     "num_key_value_heads": 4,
 }
 CONTEXT, LONGEST_PROMPT = 65536, 56000
-# Three servers then fit into 80 GB.
+# Sized for three servers in 80 GB.
 FLAGS = "--max-num-seqs 256 --kv-cache-memory-bytes 7000000000 --gpu-memory-utilization 0.25"
 PEERS = {"vllm serve": None, "suffix decoding": {"method": "suffix"}}
 CHAT_TOKENS = 64
