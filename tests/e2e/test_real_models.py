@@ -284,9 +284,9 @@ class TestAModelThatKnowsNoTools:
     def test_required_calls_are_all_valid(self, server):
         fields = {"tool_choice": "required", "temperature": 0.7}
         replies = together(
-            lambda seed: ask_weather(server, CITIES[seed % 6], seed=seed, **fields), range(12)
+            lambda seed: ask_weather(server, CITIES[seed % 6], seed=seed, **fields), range(24)
         )
-        assert sum(bool(calls) for _, calls, _ in replies) >= 6
+        assert sum(bool(calls) for _, calls, _ in replies) >= 20
         for content, calls, finish in replies:
             assert content == ""
             assert finish == "length" or (finish == "tool_calls" and calls)
