@@ -10,7 +10,6 @@ import argparse
 import asyncio
 import json
 import random
-import shlex
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -20,13 +19,14 @@ from itertools import islice, pairwise
 from pathlib import Path
 from statistics import fmean
 
-import jsonschema_rs
 from transformers import AutoTokenizer, Qwen3Config
 
 from benchmarks import prompter
-from benchmarks.traces import Player, bfcl_half, calls_of, half_of, request_body
+from benchmarks.traces import Player, bfcl_half, calls_of, half_of
 from gateway.bench.cases import Case
 from gateway.bench.client import Reply, Server, connect, send
+from gateway.bench.scoring import is_valid_call
+from gateway.bench.workload import Workload, request_body
 from parsers.json_spelling import Json
 from tests.processes import PRIVATE, SERVING, VLLM_SERVING, callgate, running, vllm_command
 from tests.serving import free_port
@@ -56,14 +56,12 @@ class Ask:
 def recorded(player: Player, conversations: list[list[Case]]) -> Iterator[Ask]:
     """Without invalid calls, after which a recital could not go on."""
     for case in (case for cases in conversations for case in cases):
-        schemas = {name: one.get("parameters", {}) for name, one in case.functions.items()}
         if (case.recorded or case.expected) and all(
-            jsonschema_rs.is_valid(schemas.get(call.name, False), json.loads(call.arguments))
-            for call in calls_of(case)
+            is_valid_call(case, call.name, json.loads(call.arguments)) for call in calls_of(case)
         ):
             turn = player.turn(case)
             if len(turn.prompt) < LONGEST_PROMPT and len(turn.output) < prompter.FIRST_REPLY:
-                yield Ask(request_body(case), turn.output)
+                yield Ask(request_body(case, Workload()), turn.output)
 
 
 def chat(end: int) -> Iterator[Ask]:
@@ -94,7 +92,7 @@ def start_servers(
     peers = []
     for name, speculation in args.peers.items():
         command = vllm_command(model, port := free_port(), flags)
-        command += shlex.split("--enable-auto-tool-choice --tool-call-parser granite4")
+        command += ["--enable-auto-tool-choice", "--tool-call-parser", "granite4"]
         command += ["--speculative-config", json.dumps(speculation)] if speculation else []
         peer = stack.enter_context(running(command, folder / name, **environment))
         peers.append((peer, Server(name, f"http://127.0.0.1:{port}")))

@@ -10,6 +10,7 @@ from gateway.api.chat.body import ChatBody
 from gateway.api.chat.request import to_request
 from gateway.bench.cases import CATEGORIES, Case, load_cases, sample
 from gateway.bench.conversations import read_conversations
+from gateway.bench.workload import Workload, request_body
 from gateway.drafting.brief import Brief
 from gateway.engines.protocol import ModelInfo, TokenizerSource
 from gateway.model.loading import load_front_end
@@ -62,18 +63,13 @@ class Player:
         ]
 
     def turn(self, case: Case) -> Turn:
-        body = ChatBody.model_validate(request_body(case))
+        body = ChatBody.model_validate(request_body(case, Workload()))
         turn = self._planner.prepare(to_request(body), ModelInfo(10**7, drafts=True))
         blocks = zip(*[iter(turn.prompt)] * BLOCK, strict=False)
         prefixes = list(accumulate(blocks, lambda *both: hash(both), initial=0))[1:]
         output = self.tokenizer.encode(_text(case, self._spelling) + "<|end_of_text|>")
         assert turn.sampling.brief
         return Turn(turn.sampling.brief, turn.prompt, prefixes, output)
-
-
-def request_body(case: Case) -> Json:
-    tools = [{"type": "function", "function": one} for one in case.functions.values()]
-    return {"messages": case.messages, "tools": tools}
 
 
 def calls_of(case: Case) -> list[Call]:

@@ -33,7 +33,7 @@ def score(case: Case, reply: Reply, workload: Workload) -> Score:
     calls = [(call.name, _decoded(call.arguments)) for call in reply.calls]
     return Score(
         not reply.error and is_right(case, calls) if can_be_right(case, workload) else None,
-        all(_is_valid(case, *call) for call in calls) if calls else None,
+        all(is_valid_call(case, *call) for call in calls) if calls else None,
         _has_markup(case, reply.content),
     )
 
@@ -55,7 +55,7 @@ def _decoded(arguments: str) -> Any:
         return arguments
 
 
-def _is_valid(case: Case, name: str, arguments: Any) -> bool:
+def is_valid_call(case: Case, name: str, arguments: Any) -> bool:
     if name not in case.functions:
         return False
     schema = case.functions[name].get("parameters") or {}
