@@ -8,9 +8,7 @@ import random
 import statistics
 import string
 import time
-from collections.abc import Iterator
 from functools import cache
-from itertools import islice
 from typing import Any
 
 from grammars.confinement import confined
@@ -21,7 +19,7 @@ _STEPS = 600
 _MOST_DEAR_STEPS = _STEPS // 20
 # In masks of free text, on any machine. A real vocabulary makes a few milliseconds of a dear mask,
 # and about a second of what compiling may take beyond the rules' estimate.
-_DEAR_MASK = 6
+_DEAR_MASK, _LOOKS = 8, 3
 _COMPILING, _A_RULE, _A_COST = 2500, 5, 20
 
 _FREE_TEXT = 'root ::= "a" text "}"\ntext ::= "\\"" | [^"] text'
@@ -36,17 +34,18 @@ def passes_trial(rules: Rules, root: str) -> bool:
 
 def _is_cheap(rules: Rules, root: str) -> bool:
     # At the root, xgrammar knows that nothing follows, which hides most of the cost.
-    grammar, usual = rules.grammar(f'"a" {root} "}}"'), _usual_seconds()
+    grammar = rules.grammar(f'"a" {root} "}}"')
     for_words = _compiling_seconds(grammar, _tokens()) - _compiling_seconds(grammar, _BYTES)
+    usual = statistics.median(_free_text().mask_seconds() for _ in range(_STEPS))
     if for_words > (_COMPILING + _A_RULE * len(rules.lines) + _A_COST * rules.cost) * usual:
         return False
-    dear = (seconds for seconds in _mask_seconds(grammar) if seconds > _DEAR_MASK * usual)
-    return next(islice(dear, _MOST_DEAR_STEPS, None), None) is None
-
-
-@cache
-def _usual_seconds() -> float:
-    return statistics.median(_mask_seconds(_FREE_TEXT))
+    walk, dear_steps = _Walk(grammar), 0
+    for _ in range(_STEPS):
+        dear_steps += _is_dear(walk)
+        if dear_steps > _MOST_DEAR_STEPS:
+            return False
+        walk.step()
+    return True
 
 
 def _compiling_seconds(grammar: str, tokens: tuple[bytes, ...]) -> float:
@@ -58,24 +57,47 @@ def _compiling_seconds(grammar: str, tokens: tuple[bytes, ...]) -> float:
     return min(times)
 
 
-def _mask_seconds(grammar: str) -> Iterator[float]:
-    """On a seeded walk that is slow to close what it opens."""
-    import numpy
-    import xgrammar
+class _Walk:
+    """A seeded walk through a grammar, which is slow to close what it opens."""
 
-    tokens, generator = _tokens(), random.Random(0)
-    matcher = xgrammar.GrammarMatcher(_compiler(tokens).compile_grammar(grammar))
-    mask = xgrammar.allocate_token_bitmask(1, len(tokens) + 1).numpy()
-    for _ in range(_STEPS):
+    def __init__(self, grammar: str) -> None:
+        import xgrammar
+
+        self._generator = random.Random(0)
+        self._matcher = xgrammar.GrammarMatcher(_compiler(_tokens()).compile_grammar(grammar))
+        self._mask = xgrammar.allocate_token_bitmask(1, len(_tokens()) + 1).numpy()
+
+    def mask_seconds(self) -> float:
         started = time.thread_time()
-        matcher.fill_next_token_bitmask(mask)
-        yield time.thread_time() - started
-        bits = numpy.unpackbits(mask.view(numpy.uint8), count=len(tokens), bitorder="little")
+        self._matcher.fill_next_token_bitmask(self._mask)
+        return time.thread_time() - started
+
+    def step(self) -> None:
+        """By a token of the last mask."""
+        import numpy
+
+        tokens = _tokens()
+        bits = numpy.unpackbits(self._mask.view(numpy.uint8), count=len(tokens), bitorder="little")
         if not len(allowed := bits.nonzero()[0]):
-            matcher.reset()
-            continue
-        picks = (int(generator.choice(allowed)) for _ in range(2))
-        matcher.accept_token(min(picks, key=lambda token: tokens[token][0] in _CLOSERS))
+            self._matcher.reset()
+            return
+        picks = (int(self._generator.choice(allowed)) for _ in range(2))
+        self._matcher.accept_token(min(picks, key=lambda token: tokens[token][0] in _CLOSERS))
+
+
+def _is_dear(walk: _Walk) -> bool:
+    """A busy core runs at half its speed in bursts, so each look has its own yardstick."""
+    return all(
+        walk.mask_seconds() > _DEAR_MASK * _free_text().mask_seconds() for _ in range(_LOOKS)
+    )
+
+
+@cache
+def _free_text() -> _Walk:
+    walk = _Walk(_FREE_TEXT)
+    walk.mask_seconds()
+    walk.step()
+    return walk
 
 
 @cache

@@ -4,6 +4,7 @@ import string
 
 import xgrammar
 
+from gateway.request import CustomInput
 from grammars.cache import Demands, turn_grammar
 from grammars.schema.checked import parameters_schema
 from parsers.description import words
@@ -23,6 +24,15 @@ def checked(parameters):
     schema = parameters_schema(parameters)
     assert schema.problem is None
     return schema
+
+
+def custom(grammar):
+    return parameters_schema(CustomInput("lark", grammar).schema, grammar)
+
+
+def variants(count):
+    kinds = ({"id": {"type": "string"}, "kind": {"const": n}} for n in range(count))
+    return parameters_schema({"anyOf": [{"type": "object", "properties": p} for p in kinds]})
 
 
 def turn(format, schemas, start=None, **demands):

@@ -7,12 +7,10 @@ import re
 
 import pytest
 
-from gateway.request import CustomInput
 from grammars import characters
 from grammars.languages import lark_automata, pattern_automaton
-from grammars.schema.checked import parameters_schema
 from parsers.formats import HERMES
-from tests.grammars.building import SYNTAXES, turn, written
+from tests.grammars.building import SYNTAXES, custom, turn, variants, written
 from tests.grammars.generators import DEAR_LARK, some_lark, some_pattern
 from tests.grammars.lark_grammars import REALISTIC
 from tests.support import accepts
@@ -29,10 +27,6 @@ def is_admitted(automaton, text):
             return False
         state = automaton.states[ways[0]]
     return state.is_final
-
-
-def custom(grammar):
-    return parameters_schema(CustomInput("lark", grammar).schema, grammar)
 
 
 def test_an_automaton_admits_the_texts_that_have_a_match():
@@ -73,11 +67,6 @@ def test_a_realistic_grammar_is_held(format, name):
     assert accepts(tag, written(format, {"input": bad})) == (name == "sql")
     found = (schema.violations(json.dumps({"input": text})) for text in (good, bad))
     assert [[v.keyword for v in violations] for violations in found] == [[], ["grammar"]]
-
-
-def variants(count):
-    kinds = ({"id": {"type": "string"}, "kind": {"const": n}} for n in range(count))
-    return parameters_schema({"anyOf": [{"type": "object", "properties": p} for p in kinds]})
 
 
 def test_what_would_be_dear_in_the_engine_is_left_to_validation():
