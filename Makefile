@@ -25,8 +25,8 @@ run: .venv-$(EXTRA)/installed
 	.venv-$(EXTRA)/bin/callgate serve $(ARGS)
 
 # Half of the time goes into waiting for one model at a time, so the other tests run beside that.
-test: lint .venv-fuzz/installed .venv-newest/installed
-	$(MAKE) --jobs 2 --keep-going --output-sync test-models test-rest
+test: .venv-fuzz/installed .venv-newest/installed
+	$(MAKE) --jobs 2 --keep-going --output-sync test-models lint test-rest
 
 test-models:
 	.venv-test/bin/pytest -m e2e

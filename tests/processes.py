@@ -20,6 +20,9 @@ QUICK_DTYPE = "" if "bf16" in Path("/proc/cpuinfo").read_text() else "--dtype fl
 # What callgate sets for its own engine.
 PRIVATE = {"VLLM_NO_USAGE_STATS": "1", "VLLM_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo"}
 
+# The worker then shares the engine's process, as on one GPU, which saves a quarter of a start.
+ONE_PROCESS = {"VLLM_ENABLE_V1_MULTIPROCESSING": "0"}
+
 
 @dataclass
 class Process:
@@ -80,4 +83,4 @@ def vllm_command(model, port, arguments):
 
 def vllm_server(port, arguments, folder):
     flags = f"--enforce-eager --max-model-len 2048 {QUICK_DTYPE} {arguments}"
-    return running(vllm_command(GRANITE, port, flags), folder, **PRIVATE)
+    return running(vllm_command(GRANITE, port, flags), folder, **PRIVATE, **ONE_PROCESS)

@@ -18,9 +18,9 @@ HI = {"messages": [user("Hi")]}
 
 
 @contextmanager
-def in_thread(config):
+def in_thread(config, port=0):
     """Yields the port."""
-    server, listener = uvicorn.Server(config), socket.create_server(("127.0.0.1", 0))
+    server, listener = uvicorn.Server(config), socket.create_server(("127.0.0.1", port))
     thread = threading.Thread(target=server.run, args=([listener],))
     thread.start()
     try:

@@ -21,6 +21,8 @@ GRANITE = "ibm-granite/granite-4.0-350m"
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SMOL_VLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 INVOCATIONS = "vllm:tool_call_parser_invocations_total"
+# For plain HTTP. Each new client would otherwise take 20 ms to load certificates.
+NO_TLS = {"verify": False}
 
 WEATHER_SCHEMA = {
     "type": "object",
@@ -74,7 +76,7 @@ def front_end(model, **settings):
 
 def metric(url, name, **labels):
     """The sum of a server's samples that have this name and these labels."""
-    families = text_string_to_metric_families(httpx.get(f"{url}/metrics").text)
+    families = text_string_to_metric_families(httpx.get(f"{url}/metrics", **NO_TLS).text)
     samples = [s for family in families for s in family.samples if s.name == name]
     assert samples, f"{name} is not exported"
     return sum(s.value for s in samples if labels.items() <= s.labels.items())

@@ -1,8 +1,6 @@
 """Each script in benchmarks/, at its smallest size. No figure is judged."""
 
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -11,18 +9,14 @@ from benchmarks import coding_agents, monitoring, recital
 from benchmarks.traces import Player
 from gateway.bench.cases import CATEGORIES, Case, Expected
 from gateway.prompt.wording import left_out
+from tests.benchmarks.forked import run_script
 from tests.gateway.conversations import template
-from tests.processes import QUICK_DTYPE
 from tests.support import OSLO, SMOL, WEATHER_SCHEMA, user
 
-ROOT = Path(__file__).parents[2]
-LIGHT = ["--flags", f"--engine transformers {QUICK_DTYPE}"]
-SMALL = f"--enforce-eager --max-model-len 1024 {QUICK_DTYPE}"
-ON_SMOL = ["--model", SMOL, "--flags", SMALL]
 # The arguments of each, and words that it prints only once it has done its work.
 SCRIPTS = {
     "apis": (["--rounds", "1"], "A streamed token"),
-    "begging": ([*LIGHT, "--only", "maximum"], "maximum: asked for 9"),
+    "begging": (["--only", "maximum"], "maximum: asked for 9"),
     "commands": (["DATA/commands.jsonl"], "1 accepted of 1"),
     "drafting": (["DATA/talks.jsonl", "--clients", "2"], "modelled GPU, 2 clients"),
     "completions": (["--rounds", "2"], "16 tokens: callgate takes"),
@@ -35,22 +29,22 @@ SCRIPTS = {
     "fuzz_readers": (["-runs=300"], "Done 300"),
     "ground_truth": (["--data", "DATA"], "accepted as gemma4"),
     "growth": (["--requests", "10", "--rounds", "1"], "3000 words"),
-    "hostile": ([*ON_SMOL, "--generate", "0.1", "--seed", "1", "--limit", "120"], "| seed 1 | "),
+    "hostile": (["--generate", "0.1", "--seed", "1", "--limit", "120"], "| seed 1 | "),
     "limits": (["--only", "n = 128"], "| n = 128 | 200"),
     "masks": (["DATA/schemas.jsonl", "--formats", "hermes"], "| `hermes` | Pinned | "),
-    "meaning": ([*LIGHT, "--cases", "1"], "resize-cluster: "),
+    "meaning": (["--cases", "1"], "resize-cluster: "),
     "new_tools": (["DATA/mcp", "--rounds", "1"], "1 tools: "),
     "prompts": (["DATA", "--conversations", "3"], "1 lose nothing"),
-    "quality": ([*LIGHT, "--data", "DATA", "--cases", "1"], "Identical to the first"),
+    "quality": (["--data", "DATA", "--cases", "1"], "Identical to the first"),
     "readers": (["hermes", "--rounds", "1"], "| `hermes` | "),
     "soak": (["--streams", "6", "--seconds", "3", "--seconds-a-token", "0.02"], "engine: 0."),
     "templates": (["DATA", "--tokenizer", SMOL], "1 right of 1"),
     "versus_vllm": (
-        ["--flags", SMALL, "--data", "DATA", "--rows", "named", "--scale", "0.1"],
-        "| named | 1 | vllm serve",
+        ["--data", "DATA", "--rows", "named", "cached", "--scale", "0.1"],
+        "| cached | 1 | with n-grams",
     ),
 }
-ON_A_MODEL = {"completions", "begging", "failover", "hostile", "meaning", "quality", "versus_vllm"}
+ON_STAND_INS = {"completions", "begging", "hostile", "meaning", "quality", "versus_vllm"}
 SHARED_MODULES = {"conversations", "prompter", "scripted_server", "side_by_side", "traces"}
 
 
@@ -79,24 +73,21 @@ def data(tmp_path_factory):
 
 
 def test_no_script_is_left_out():
-    scripts = {path.stem for path in (ROOT / "benchmarks").glob("*.py")}
+    scripts = {path.stem for path in Path(recital.__file__).parent.glob("*.py")}
     assert scripts == {*SCRIPTS, *SHARED_MODULES, "coding_agents", "monitoring", "recital"}
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(n, marks=pytest.mark.e2e if n in ON_A_MODEL else ()) for n in SCRIPTS]
+    "name", [pytest.param(n, marks=pytest.mark.e2e if n == "failover" else ()) for n in SCRIPTS]
 )
-def test_it_runs(name, data, monkeypatch):
-    # Each vLLM then has one process less to start.
-    monkeypatch.setenv("VLLM_ENABLE_V1_MULTIPROCESSING", "0")
+def test_it_runs(name, data, tmp_path):
     arguments, words = SCRIPTS[name]
-    command = [sys.executable, "-m", f"benchmarks.{name}"]
-    command += [argument.replace("DATA", str(data)) for argument in arguments]
-    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=900)
-    output = done.stdout + done.stderr
+    arguments = [argument.replace("DATA", str(data)) for argument in arguments]
+    status = run_script(name, arguments, log := tmp_path / "log", on_stand_ins=name in ON_STAND_INS)
+    output = log.read_text()
     assert words in output, output[-3000:]
     # So short a run may have no request in flight at the kill, which that script counts as failure.
-    assert done.returncode == 0 or output.endswith("The check failed.\n"), output[-3000:]
+    assert status == 0 or output.endswith("The check failed.\n"), output[-3000:]
 
 
 def test_monitoring_finds_what_it_would_hand_to_helm_and_prometheus(tmp_path):

@@ -48,10 +48,11 @@ def arguments(request):
 
 
 @pytest.fixture(scope="class")
-def server(arguments, tmp_path_factory):
+def server(arguments, request, tmp_path_factory):
     """Serves, as the model "m", whatever the test class gives as its `arguments`."""
     flags = f"{arguments} --max-model-len 2048 --served-model-name m"
-    with callgate(flags, tmp_path_factory.mktemp("server")) as started:
+    environment = getattr(request.cls, "environment", {})
+    with callgate(flags, tmp_path_factory.mktemp("server"), **environment) as started:
         url = started.wait_for(SERVING)[1]
         client = openai.OpenAI(base_url=f"{url}/v1", api_key="none", max_retries=0, timeout=120)
         yield Server(started.process, started.log, url, client)

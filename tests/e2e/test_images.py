@@ -5,14 +5,15 @@ import json
 import pytest
 
 from tests.pictures import PATHS, ask, file_of, from_tool, from_user, text_and_prompt_tokens, url_of
-from tests.processes import PRIVATE, QUICK_DTYPE, VLLM_SERVING, running, vllm_command
+from tests.processes import ONE_PROCESS, PRIVATE, QUICK_DTYPE, VLLM_SERVING, running, vllm_command
 from tests.serving import free_port
 from tests.support import SMOL_VLM, named, tool
 
 pytestmark = pytest.mark.e2e
 
 # One tile of 64 tokens, and not seventeen.
-ON_VLLM = f'--enforce-eager {QUICK_DTYPE} --mm-processor-kwargs {{"do_image_splitting":false}}'
+ONE_TILE = '--mm-processor-kwargs {"do_image_splitting":false}'
+ON_VLLM = f"--enforce-eager {QUICK_DTYPE} {ONE_TILE} --skip-mm-profiling"
 MODEL = f"{SMOL_VLM} --tool-call-parser hermes"
 RED, BLUE = (url_of(file_of(colour)) for colour in ("red", "blue"))
 
@@ -50,7 +51,7 @@ class Seeing:
 
 
 class TestEmbedded(Seeing):
-    arguments = f"{MODEL} {ON_VLLM}"
+    arguments, environment = f"{MODEL} {ON_VLLM}", ONE_PROCESS
 
     def test_a_prefix_is_cached_only_with_the_same_image(self, server):
         def cached(url):
@@ -67,7 +68,8 @@ class TestUpstream(Seeing):
     def arguments(cls, tmp_path_factory):
         port, flags = free_port(), f"{ON_VLLM} --max-model-len 2048 --enable-scale-out"
         folder = tmp_path_factory.mktemp("upstream")
-        with running(vllm_command(SMOL_VLM, port, flags), folder, **PRIVATE) as upstream:
+        command = vllm_command(SMOL_VLM, port, flags)
+        with running(command, folder, **PRIVATE, **ONE_PROCESS) as upstream:
             upstream.wait_for(VLLM_SERVING)
             yield f"{MODEL} --upstream http://127.0.0.1:{port}"
 

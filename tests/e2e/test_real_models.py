@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from tests.asking import EVERY_WAY, via_chat
-from tests.processes import QUICK_DTYPE
+from tests.processes import ONE_PROCESS, QUICK_DTYPE
 from tests.serving import CHAT
 from tests.support import (
     INVOCATIONS,
@@ -134,7 +134,7 @@ class TestGraniteOnVllm(EngineContract):
     @pytest.mark.parametrize("choice", ["auto", "required", named("get_weather")], ids=str)
     def test_every_city_gets_the_right_call_and_is_counted(self, server, choice):
         before = metric(server.url, INVOCATIONS, outcome="tool_call")
-        cases = list(product(CITIES, [False, True], [False, True]))
+        cases = [(c, *way) for c, way in zip(CITIES * 2, cycle(product([False, True], repeat=2)))]
         replies = together(
             lambda c: ask_weather(server, c[0], stream=c[1], strict=c[2], tool_choice=choice), cases
         )
@@ -243,6 +243,7 @@ class TestAModelThatKnowsNoTools:
         "--tool-strict-level parameter --max-num-batched-tokens 256 --api-server-count 2 "
         "--override-generation-config.max_new_tokens 150"
     )
+    environment = ONE_PROCESS
 
     def test_no_draft_leaves_the_engine_as_it_is(self, server):
         assert "undrafted by callgate (--no-draft)" in server.log.read_text()

@@ -10,7 +10,7 @@ pytestmark = pytest.mark.e2e
 
 @pytest.fixture(scope="class")
 def arguments():
-    return f"{SMOL} --tool-call-parser hermes --enforce-eager {QUICK_DTYPE} --engine-timeout 10"
+    return f"{SMOL} --no-draft --enforce-eager {QUICK_DTYPE} --engine-timeout 10"
 
 
 def is_healthy(url):

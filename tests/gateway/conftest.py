@@ -9,10 +9,12 @@ import httpx
 import openai
 import pytest
 import uvicorn
+from cachetools import cached
 from transformers import AutoTokenizer
 
 from gateway.engines.protocol import ModelInfo, TokenizerSource
 from gateway.metrics import Metrics
+from gateway.model import loading
 from gateway.model.dialect import choose_dialect
 from gateway.policy import Policy
 from gateway.prompt.adapt import Adapter
@@ -23,7 +25,7 @@ from gateway.server.run import load_pipeline
 from gateway.settings import Settings
 from parsers.formats import FORMATS
 from tests.scripted_engine import ScriptedEngine
-from tests.support import GRANITE, accepts, complete, replanned, user, wait_until
+from tests.support import GRANITE, NO_TLS, accepts, complete, replanned, user, wait_until
 
 
 @pytest.fixture(scope="session")
@@ -54,7 +56,12 @@ class Gateway:
         pipeline = replace(pipeline, engine=self.engine, metrics=Metrics("m"))
         listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        self.client = openai.OpenAI(base_url=f"{self.url}/v1", api_key="none", max_retries=0)
+        self.client = openai.OpenAI(
+            base_url=f"{self.url}/v1",
+            api_key="none",
+            max_retries=0,
+            http_client=openai.DefaultHttpxClient(**NO_TLS),
+        )
         app = create_app(pipeline, settings)
         self.server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
         self.thread = threading.Thread(target=self.server.run, args=([listener],))
@@ -72,7 +79,7 @@ class Gateway:
 
     def post(self, timeout=20, **fields):
         body = {"model": "m", "messages": [user("Hi")], **fields}
-        return httpx.post(f"{self.url}/v1/chat/completions", json=body, timeout=timeout)
+        return httpx.post(f"{self.url}/v1/chat/completions", json=body, timeout=timeout, **NO_TLS)
 
 
 @pytest.fixture
@@ -109,6 +116,15 @@ def with_template(pipeline, granite):
         return replanned(pipeline, dialect=dialect, prompts=prompts)
 
     return build
+
+
+_load_once = cached({}, key=lambda *arguments: repr(arguments))(loading.load_front_end)
+
+
+@pytest.fixture
+def tokenizer_kept(monkeypatch):
+    """Commands with equal flags share what the first one has loaded."""
+    monkeypatch.setattr(loading, "load_front_end", _load_once)
 
 
 @pytest.fixture(autouse=True)

@@ -99,6 +99,7 @@ def test_logged_outputs_replay_with_their_rejected_calls(serve_on, caplog, tmp_p
 
 
 @pytest.mark.parametrize("api", BODIES)
+@pytest.mark.usefixtures("tokenizer_kept")
 def test_explain_shows_the_prompt_that_the_server_builds(serve, api, tmp_path, capsys):
     turns = [Turn("user", "Go."), Turn("assistant", "", ("w001x",))]
     body = BODIES[api]([*turns, Turn("tool", "09:00", answers="w001x", odd=("picture", ""))])

@@ -11,7 +11,7 @@ PROPERTIES = {"seats": {"type": "integer", "maximum": 4}, "ids": {"uniqueItems":
 
 
 @pytest.fixture
-def explain(tmp_path, monkeypatch, capsys):
+def explain(tmp_path, monkeypatch, capsys, tokenizer_kept):
     def explain(properties, *flags, **fields):
         body = {"messages": [user("Book 9.")], "tools": [tool("book", {"properties": properties})]}
         file = tmp_path / "request.json"
