@@ -75,17 +75,24 @@ class Quoted:
     quote: str
     # The characters with which a token may go on after the closing quote.
     followers: str
+    # The control characters that may also stand for themselves.
+    unescaped: str = ""
 
     def step(self, rules: Rules, characters: Characters, then: str) -> list[str]:
         """The ways to write one of the characters and go on with the rule `then`."""
-        plain = _quoted_forms(characters, self.quote)[0]
+        plain = _quoted_forms(characters, self.quote, self._controls)[0]
         ways = [f"{bracketed(plain)} {then}"] if plain else []
         if escape := self._escape(rules, characters):
             ways.append(f"{_BACKSLASH} {escape} {then}")
         return ways
 
+    @property
+    def _controls(self) -> str:
+        """Those that need an escape."""
+        return _CONTROLS.translate(dict.fromkeys(map(ord, self.unescaped)))
+
     def _escape(self, rules: Rules, characters: Characters) -> str:
-        _, escapes, has_non_ascii = _quoted_forms(characters, self.quote)
+        _, escapes, has_non_ascii = _quoted_forms(characters, self.quote, self._controls)
         ways = [rules.words(escapes)] if escapes else []
         if has_non_ascii:
             ways.append(rules.regex(_NON_ASCII_ESCAPE))
@@ -106,7 +113,9 @@ class Quoted:
     def at_most(self, rules: Rules, length: int) -> str:
         """It counts each character of an escape, and the masks near its limit are slow."""
         escape = self._escape(rules, ALL)
-        text = rules.text(self.quote + _CONTROLS[1:], [("\\", escape)], loop=True, longest=length)
+        text = rules.text(
+            self.quote + self._controls[1:], [("\\", escape)], loop=True, longest=length
+        )
         return rules.add(f"{text} {self.end}")
 
     @property
@@ -165,9 +174,11 @@ Encoding = Quoted | Raw
 
 
 @lru_cache(maxsize=1024)
-def _quoted_forms(characters: Characters, quote: str) -> tuple[Characters, list[str], bool]:
+def _quoted_forms(
+    characters: Characters, quote: str, controls: str
+) -> tuple[Characters, list[str], bool]:
     """Those that stand for themselves, the escapes less their backslash, and if any `\\u` does."""
-    plain = without(characters, (*of(quote + "\\"), (0, 0x1F)))
+    plain = without(characters, of(quote + "\\" + controls))
     singles = [chr(lo) for lo, hi in characters if lo == hi > 0x7F]
     escapes = [json.dumps(c)[2:-1] for c in (*_CONTROLS, '"', "\\", *singles) if has(characters, c)]
     escapes += [c for c in "/" + quote.strip('"') if has(characters, c)]

@@ -57,7 +57,8 @@ def _arguments(context: BuildContext, shape: Shape, spelling: Spelling) -> str:
         case GemmaArguments(delimiter):
             return Values(context, Literals(delimiter=delimiter)).value(shape)
         case PythonArguments():
-            values = Values(context, Literals(python=True))
+            # LFM2.5's templates write a string's lines as they are, and so teach that to the model.
+            values = Values(context, Literals(python=True, unescaped="\t\n\r"))
             members = (values.bare_members(option, shape.path, "=", ")") for option in objects)
             return rules.add(f"{values.key_gap} {rules.either(members)}")
         case TaggedArguments() as syntax:

@@ -24,6 +24,8 @@ class Literals:
     python: bool = False
     # With one, strings stand raw between two of it, and keys are bare.
     delimiter: str = ""
+    # The control characters that a quoted string may have without an escape.
+    unescaped: str = ""
 
 
 class Values:
@@ -82,7 +84,8 @@ class Values:
         if delimiter := self._literals.delimiter:
             return [(literal(delimiter), Raw((delimiter,)), literal(delimiter))]
         followers = ",]}\n" + ")" * self._literals.python
-        return [(literal(quote), Quoted(quote, followers), "") for quote in self._quotes]
+        unescaped = self._literals.unescaped
+        return [(literal(q), Quoted(q, followers, unescaped), "") for q in self._quotes]
 
     def _string(self, string: String, path: str) -> str:
         return self._rules.either(

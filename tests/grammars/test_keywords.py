@@ -12,9 +12,10 @@ from grammars.string_formats import FORMAT_PATTERNS, LOOSE_FORMATS
 from grammars.turn import tag_text
 from parsers.events import fold
 from parsers.formats import HERMES
+from parsers.reader import Reader
 from parsers.shapes import Bound, Number
 from tests.grammars.building import SYNTAXES, Sampler, checked, turn, written
-from tests.parsers.reading import read
+from tests.parsers.reading import read, usual_start
 from tests.support import accepts, hermes
 
 INT, STR = {"type": "integer"}, {"type": "string"}
@@ -140,6 +141,16 @@ def test_keywords_that_the_grammar_holds(format):
             fits = schema.violations(json.dumps({"a": value})) == []
             assert fits == any(value is one for one in good), (keywords, value)
             assert accepts(tag, written(format, {"a": value})) == fits, (keywords, value)
+
+
+@pytest.mark.parametrize("keywords", [STR, {**STR, "maxLength": 20}, {**STR, "pattern": r"^a\s+b"}])
+def test_a_python_string_may_have_its_lines_unescaped_as_lfm2_writes_them(keywords):
+    format, schema = SYNTAXES["lfm2"], with_value(keywords)
+    text = "<|tool_call_start|>[f(a='a\r\n\tb')]<|tool_call_end|>"
+    assert accepts(forced(format, schema).tag, text)
+    assert accepts(turn(format, {"f": None}).tag, text)
+    reader = Reader(format, {"f": schema.normalised.shape}, usual_start(format))
+    assert json.loads(fold(reader.feed(text)).calls[0].arguments) == {"a": "a\r\n\tb"}
 
 
 @every_syntax
