@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import json
+import math
 import time
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
@@ -10,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from gateway.engines.protocol import Engine, ModelInfo
+from gateway.errors import ContextOverflow
 from gateway.generation.choice import Choice
 from gateway.generation.completion import Completion
 from gateway.images.sources import Sources
@@ -48,8 +50,16 @@ class Pipeline:
         """Raises `RequestError` for whatever is wrong with the request itself."""
         started = time.perf_counter()
         request = await self._with_images(_salted(request, api_key))
-        # In a thread, so that a long history does not hold up other clients' streams.
-        turn = await in_thread(partial(self.planner.prepare, request, self.model))
+        turn = await self._prepare(request)
+        # An image's tokens are learned from the engine, and those that remain may be larger ones.
+        while request.truncates and turn.sampling.images:
+            each = math.ceil(await self._image_tokens(turn) / len(turn.sampling.images))
+            if each <= request.tokens_an_image:
+                break
+            request = replace(request, tokens_an_image=each)
+            before, turn = turn, await self._prepare(request)
+            if turn.prompt == before.prompt:
+                break
         return Run(self._steps(turn, started), turn.ignored, turn.prompt)
 
     def complete(self, request: Request, prompts: list[list[int]], api_key: str) -> Steps:
@@ -73,11 +83,21 @@ class Pipeline:
         request = await self._with_images(_salted(request, api_key))
         if not request.images:
             return await in_thread(partial(self.planner.count_tokens, request, self.model))
-        # Only the engine knows what an image becomes.
-        turn = await in_thread(partial(self.planner.prepare, request, self.model))
+        turn = await self._prepare(request)
+        return len(turn.prompt) + await self._image_tokens(turn)
+
+    async def _prepare(self, request: Request) -> Turn:
+        """In a thread, so that a long history does not hold up other clients' streams."""
+        return await in_thread(partial(self.planner.prepare, request, self.model))
+
+    async def _image_tokens(self, turn: Turn) -> int:
+        """Only the engine knows what an image becomes. The prompt is then in its cache."""
         sampling = replace(turn.sampling, max_tokens=1)
-        deltas = [delta async for delta in self.engine.generate(turn.prompt, None, sampling)]
-        return len(turn.prompt) + deltas[0].image_tokens
+        try:
+            deltas = [delta async for delta in self.engine.generate(turn.prompt, None, sampling)]
+        except ContextOverflow as overflow:
+            return overflow.tokens - len(turn.prompt)
+        return deltas[0].image_tokens
 
     async def _with_images(self, request: Request) -> Request:
         if not (self.model.max_images and self.planner.prompts.adapter.habits.shows_images):

@@ -117,6 +117,8 @@ class Request:
     continues: bool = False
     # Whether the oldest messages are dropped from a prompt that is too long.
     truncates: bool = False
+    # What it then counts for each image, once the engine has told.
+    tokens_an_image: int = 0
     keeps_special_tokens: bool = False
     # Those that the messages have marks for.
     images: tuple[Picture, ...] = ()

@@ -35,13 +35,16 @@ class ScriptedEngine(Engine):
     async def generate(
         self, prompt: list[int], tag: str | None, sampling: Sampling
     ) -> AsyncGenerator[Delta, None]:
+        image_tokens = TOKENS_AN_IMAGE * len(sampling.images)
+        if image_tokens:
+            sampling = sampling.within(self.info.context_length, len(prompt) + image_tokens)
         self.running += 1
         try:
             tokens = iter(_continuation(prompt, self.script(Job(prompt, tag, sampling))))
             for count in range(1, sampling.max_tokens + 1):
                 await asyncio.sleep(self.seconds_per_token)
                 token = next(tokens, self.stop_token)
-                delta = Delta([token], image_tokens=TOKENS_AN_IMAGE * len(sampling.images))
+                delta = Delta([token], image_tokens=image_tokens)
                 if sampling.logprobs is not None:
                     delta.logprobs = [Logprobs(0.0, [(token, 0.0)][: sampling.logprobs])]
                 if token == self.stop_token and not sampling.ignore_eos:

@@ -24,6 +24,10 @@ def has_mark(message: Json) -> bool:
     return _SECRET in (message["content"] or "")
 
 
+def count_marks(text: str) -> int:
+    return text.count(_SECRET)
+
+
 def marked_in(messages: Iterable[Json]) -> list[int]:
     return [int(index) for message in messages for index in _MARK.findall(message["content"] or "")]
 

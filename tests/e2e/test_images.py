@@ -49,6 +49,12 @@ class Seeing:
         reply = ask(server.url, "chat", from_user("chat", *[RED] * 32))
         assert reply.json()["error"]["code"] == "context_length_exceeded"
 
+    def test_truncation_drops_the_images_that_do_not_fit(self, server):
+        messages = [*from_user("responses", *[RED] * 32), *from_user("responses", BLUE)]
+        reply = ask(server.url, "responses", messages, truncation="auto")
+        text, tokens = text_and_prompt_tokens("responses", reply)
+        assert (text.strip().lower()[:4], tokens < 200) == ("blue", True)
+
 
 class TestEmbedded(Seeing):
     arguments, environment = f"{MODEL} {ON_VLLM}", ONE_PROCESS

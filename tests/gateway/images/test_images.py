@@ -93,6 +93,34 @@ def test_counting_tokens_counts_an_image(start, api, path):
     assert ask(gateway.url, api, messages, f"/{path}").json()["input_tokens"] == used
 
 
+def screenshots(count):
+    urls = (url_of(file_of((number, 0, 0))) for number in range(count))
+    return [message for url in urls for message in from_user("responses", url)]
+
+
+def test_truncation_counts_images_and_keeps_the_newest_on_a_steady_prefix(start, smol):
+    gateway, firsts = start(replace(smol, model=replace(smol.model, max_images=50))), set()
+    for count in range(20, 29):
+        reply = ask(gateway.url, "responses", screenshots(count), truncation="auto")
+        text, tokens = text_and_prompt_tokens("responses", reply)
+        assert (text, 1500 < tokens <= 2048 - 8) == ("Red.", True)
+        assert seen(gateway)[-1] == file_of((count - 1, 0, 0))
+        firsts.add(seen(gateway)[0])
+    assert len(firsts) <= 4
+
+
+def test_images_that_fit_are_not_truncated(start):
+    gateway = start()
+    ask(gateway.url, "responses", screenshots(3), truncation="auto").raise_for_status()
+    assert (len(seen(gateway)), len(gateway.jobs)) == (3, 2)
+
+
+def test_a_count_may_be_beyond_the_context(start, smol):
+    gateway = start(replace(smol, model=replace(smol.model, max_images=50)))
+    reply = ask(gateway.url, "responses", screenshots(30), "/input_tokens")
+    assert reply.json()["input_tokens"] > 30 * TOKENS_AN_IMAGE
+
+
 def test_the_prompt_is_the_one_that_the_template_makes_of_the_parts(start, tokenizer):
     gateway, texts = start(), [{"type": "text", "text": text} for text in ("This", "or this?")]
     parts = [texts[0], part("chat", url_of(RED)), texts[1], part("chat", url_of(BLUE))]
