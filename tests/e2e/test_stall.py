@@ -27,7 +27,8 @@ def test_a_stalled_engine_fails_its_requests_and_health_and_leaves_no_process(se
     assert engine
     for process in engine:
         process.suspend()
-    assert httpx.post(server.url + CHAT, json=HI, timeout=60).status_code == 503
+    reply = httpx.post(server.url + CHAT, json=HI, timeout=60)
+    assert (reply.status_code, reply.json()["error"]["message"]) == (503, "The engine has died.")
     wait_until(lambda: not is_healthy(server.url))
     assert server.process.wait(60) == 1
     assert "has not finished a step in 10 seconds" in server.log.read_text()

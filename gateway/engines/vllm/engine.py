@@ -198,6 +198,8 @@ class VllmEngine(SharedEngine):
             await self._prepare_engine()
             if self._ready:
                 self._ready.set()
+        # Or the first request would ask, and vLLM leaves a question open if the engine then dies.
+        await self._llm.get_supported_tasks()
         self._heartbeat = asyncio.create_task(heartbeat.watch(self._llm, self._timeout))
         if not self._args.disable_log_stats:
             self._stats_log = asyncio.create_task(self._log_stats())

@@ -78,6 +78,9 @@ def test_an_engine_that_drafts_wrongly_is_started_again_without(fault, outcome, 
         async def collective_rpc(self, name, args):
             pass
 
+        async def get_supported_tasks(self):
+            return ("generate",)
+
         def shutdown(self):
             self.is_up = False
 
