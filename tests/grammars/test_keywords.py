@@ -12,10 +12,9 @@ from grammars.string_formats import FORMAT_PATTERNS, LOOSE_FORMATS
 from grammars.turn import tag_text
 from parsers.events import fold
 from parsers.formats import HERMES
-from parsers.reader import Reader
 from parsers.shapes import Bound, Number
 from tests.grammars.building import SYNTAXES, Sampler, checked, turn, written
-from tests.parsers.reading import read, usual_start
+from tests.parsers.reading import read
 from tests.support import accepts, hermes
 
 INT, STR = {"type": "integer"}, {"type": "string"}
@@ -149,8 +148,8 @@ def test_a_python_string_may_have_its_lines_unescaped_as_lfm2_writes_them(keywor
     text = "<|tool_call_start|>[f(a='a\r\n\tb')]<|tool_call_end|>"
     assert accepts(forced(format, schema).tag, text)
     assert accepts(turn(format, {"f": None}).tag, text)
-    reader = Reader(format, {"f": schema.normalised.shape}, usual_start(format))
-    assert json.loads(fold(reader.feed(text)).calls[0].arguments) == {"a": "a\r\n\tb"}
+    events = read(text, format=format, offered={"f": schema.normalised.shape})
+    assert json.loads(fold(events).calls[0].arguments) == {"a": "a\r\n\tb"}
 
 
 @every_syntax
